@@ -9,9 +9,11 @@ from functools import cached_property
 from pathlib import Path
 
 from harness import REPOSITORY, Sandbox, need
+from harness.isolation import ORDINARY, Isolation
 from model_lab import ModelLab
 from network_lab import CURL, NetworkLab
 from stress_support import descendants
+from tree_lab import TreeLab
 
 Sampler = Callable[[], float]
 
@@ -28,8 +30,8 @@ for _ in sys.stdin:
 
 
 class Lab:
-    def __init__(self, sbx: Sandbox) -> None:
-        self.sbx = sbx
+    def __init__(self, isolation: Isolation, sbx: Sandbox) -> None:
+        self.isolation, self.sbx = isolation, sbx
         self.small = self._checkout("small", folders=1, files=10)
 
     def _checkout(self, name: str, folders: int, files: int) -> Path:
@@ -42,6 +44,19 @@ class Lab:
         self.sbx.make_checkout({}, at=top)
         subprocess.run(["sync", "-f", top], check=True)
         return top
+
+    @cached_property
+    def ordinary(self) -> "Lab":
+        """The lab of an ordinary user, whoever measures the other rows."""
+        if self.sbx.user == ORDINARY:
+            return self
+        sbx = Sandbox(self.isolation, ORDINARY)
+        self.sbx.cleanup.callback(sbx.close)
+        return Lab(self.isolation, sbx)
+
+    @cached_property
+    def tree(self) -> TreeLab:
+        return TreeLab(self.sbx)
 
     @cached_property
     def medium(self) -> Path:

@@ -42,7 +42,7 @@ def measure(row: Row, lab: Lab, rounds: int | None) -> bool:
         return False
     if row.peer:
         ours, peer = values
-        figure = peer / ours if row.at_least else ours / peer
+        figure = peer / ours if row.at_least or row.as_speed else ours / peer
         scale, unit = (2**-20, "MiB") if row.in_bytes else (1000, "ms")
         cells = f"{ours * scale:.1f} {unit} | {peer * scale:.1f} {unit} | {figure:.2f}x"
     else:
@@ -87,7 +87,7 @@ def main() -> int:
     print(f"{describe_machine()}, as {sbx.user.name}\n")
     print("| Row | Measures | sbx-run | Peer | Figure | Target |\n|---|---|---|---|---|---|")
     try:
-        lab = Lab(sbx)
+        lab = Lab(isolation, sbx)
         met = [measure(row, lab, options.rounds) for row in options.rows]
     finally:
         sbx.close()

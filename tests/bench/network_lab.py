@@ -12,6 +12,7 @@ HOST, ADDRESS = "files.test", "203.0.113.7"
 BIG_FILE = f"http://{HOST}:8080/big"
 BIG_TLS_FILE = f"https://{HOST}:8443/big"
 MANY_FILES = f"http://{HOST}:8080/small?[1-2000]"
+MANY_TLS_FILES = f"https://{HOST}:8443/small?[1-500]"
 CURL = ["curl", "--silent", "--show-error", "--fail", "--fail-early", "--proxytunnel"]
 TIMED_CURL = [*CURL, "--output", "/dev/null", "--write-out", r"%{time_total}\n"]
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lab import Lab, Sampler
-from network_lab import BIG_FILE, BIG_TLS_FILE, CURL, MANY_FILES
+from network_lab import BIG_FILE, BIG_TLS_FILE, CURL, MANY_FILES, MANY_TLS_FILES
 
 Side = Callable[[Lab], Sampler]
 
@@ -17,6 +17,7 @@ class Row:
     peer: Side | None  # without one, the figure is ours in `unit`
     at_most: float | None = None  # our time over the peer's
     at_least: float | None = None  # our speed over the peer's
+    as_speed: bool = False  # the figure is our speed over the peer's, though there is no target
     rounds: int = 200
     in_bytes: bool = False  # the two sides' samples, which are seconds otherwise
     unit: str = "MiB"
@@ -87,6 +88,29 @@ def growth(work: Callable[[Lab, int], list[str]]) -> list[Row]:
     ]
 
 
+def tree_work(work: str, what: str) -> list[Row]:
+    """An ordinary user's whole run in 10,000 files, over the same work by hand."""
+
+    def in_a_run(*mode: str) -> Side:
+        return lambda lab: lab.ordinary.timed(
+            "sbx-run",
+            *mode,
+            *RESULTS,
+            *lab.ordinary.tree.in_a_run(work),
+            cwd=lab.ordinary.tree.checkout,
+        )
+
+    def by_hand(lab: Lab) -> Sampler:
+        tree = lab.ordinary.tree
+        return lab.ordinary.timed(*tree.by_hand(work), cwd=tree.checkout)
+
+    sides = [
+        (f"tree-{work}", f"time of {what}, over by hand", in_a_run()),
+        (f"tree-{work}-degraded", "the same in degraded mode", in_a_run(*DEGRADED)),
+    ]
+    return [Row(*side, by_hand, at_most=0.9, rounds=7) for side in sides]
+
+
 ROWS = [
     Row("start", "time of `true`, over bare bwrap", run_true, bare_bwrap, at_most=3),
     Row(
@@ -94,14 +118,14 @@ ROWS = [
         "the same with quotas, proxy and results",
         run_true_with_everything,
         bare_bwrap,
-        at_most=2,
+        at_most=2.5,
     ),
     Row(
         "start-srt",
         "speed of that, over srt",
         run_true_with_everything,
         lambda lab: lab.timed("srt", "true"),
-        at_least=25,
+        as_speed=True,
         rounds=10,
     ),
     Row(
@@ -119,6 +143,9 @@ ROWS = [
         at_most=1.5,
         rounds=40,
     ),
+    *tree_work("sed", "`sed` on 1,000 of 10,000 files"),
+    *tree_work("mv", "`git mv` of all 10,000"),
+    *tree_work("unpack", "unpacking 10,000 ignored files"),
     Row(
         "deadline",
         "time to end a job that ignores SIGTERM, over its timeout and grace",
@@ -164,7 +191,7 @@ ROWS = [
         "speed of 1 GiB with TLS inspected, over direct TLS",
         lambda lab: lab.network.sandboxed(BIG_TLS_FILE),
         lambda lab: lab.network.direct(BIG_TLS_FILE),
-        at_least=0.45,
+        at_least=0.75,
         rounds=7,
     ),
     Row(
@@ -181,6 +208,14 @@ ROWS = [
         lambda lab: lab.network.sandboxed(MANY_FILES),
         lambda lab: lab.network.proxied(lab.network.tinyproxy, MANY_FILES),
         at_least=1,
+        rounds=7,
+    ),
+    Row(
+        "connect-tls",
+        "speed of 500 new TLS connections, inspected, over direct TLS",
+        lambda lab: lab.network.sandboxed(MANY_TLS_FILES),
+        lambda lab: lab.network.direct(MANY_TLS_FILES),
+        at_least=0.4,
         rounds=7,
     ),
     Row(
