@@ -2,6 +2,7 @@
 
 #include <poll.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/buffer.h"
@@ -11,6 +12,9 @@
 /* The least that POSIX lets a pipe that polls as writable take without blocking. */
 #define SAFE_WRITE_SIZE 512
 
+/* GitHub keeps no more of one. */
+#define LONGEST_ANNOTATION 4096
+
 /* There is one stderr, so there is one of these. */
 static struct {
     LogLevel level;
@@ -18,6 +22,7 @@ static struct {
     bool mid_line;
     Arena arena;
     KnownSecretList secrets;
+    Buffer annotation; /* the causes so far, escaped */
 } stderr_log = {.level = LOG_NORMAL, .patience_ms = -1};
 
 void log_set_level(LogLevel level)
@@ -57,16 +62,23 @@ static void write_line(const Buffer *line)
     }
 }
 
+static void print_line(const char *start, const char *text)
+{
+    AUTO_BUFFER Buffer line = {0};
+    buffer_format(&line, "%s%s%s\n", stderr_log.mid_line ? "\n" : "", start, text);
+    stderr_log.mid_line = false;
+    write_line(&line);
+}
+
+static const char *cleaned(Arena *arena, const char *text)
+{
+    return text_printable(arena, known_secrets_redact_text(arena, &stderr_log.secrets, text));
+}
+
 static void print(const char *label, const char *text)
 {
     AUTO_ARENA Arena arena = {0};
-    AUTO_BUFFER Buffer line = {0};
-    if (stderr_log.mid_line)
-        buffer_add_char(&line, '\n');
-    stderr_log.mid_line = false;
-    const char *clean = known_secrets_redact_text(&arena, &stderr_log.secrets, text);
-    buffer_format(&line, "sbx-run: %s%s\n", label, text_printable(&arena, clean));
-    write_line(&line);
+    print_line(arena_format(&arena, "sbx-run: %s", label), cleaned(&arena, text));
 }
 
 PRINTF_LIKE(3, 0)
@@ -79,11 +91,50 @@ static void print_at(LogLevel level, const char *label, const char *format, va_l
     print(label, buffer_text(&text));
 }
 
+/* The runner decodes %0A, %0D and %25, and the text may quote the job. */
+void log_keep_cause(const char *text)
+{
+    AUTO_ARENA Arena arena = {0};
+    Buffer *annotation = &stderr_log.annotation;
+    if (annotation->size >= LONGEST_ANNOTATION)
+        return;
+    if (annotation->size > 0)
+        buffer_add_text(annotation, "%0A");
+    for (const char *next = cleaned(&arena, text); *next; next++) {
+        buffer_add_char(annotation, *next);
+        if (*next == '%')
+            buffer_add_text(annotation, "25");
+    }
+}
+
+void log_cause(const char *format, ...)
+{
+    AUTO_BUFFER Buffer text = {0};
+    va_list values;
+    va_start(values, format);
+    buffer_format_list(&text, format, values);
+    va_end(values);
+    print("", buffer_text(&text));
+    log_keep_cause(buffer_text(&text));
+}
+
 void log_error(const Error *error)
 {
-    print("", error->message);
+    log_cause("%s", error->message);
     if (error->fix[0])
-        print("fix: ", error->fix);
+        log_cause("fix: %s", error->fix);
+}
+
+bool log_is_read_by_github(void)
+{
+    return text_equal(getenv("GITHUB_ACTIONS"), "true");
+}
+
+int log_conclude(int status)
+{
+    if (status != 0 && stderr_log.annotation.size > 0 && log_is_read_by_github())
+        print_line("::error title=sbx-run::", buffer_text(&stderr_log.annotation));
+    return status;
 }
 
 #define DEFINE_LOG_FUNCTION(name, level, label)                                                    \

@@ -1,3 +1,4 @@
+#include "base/log.h"
 #include "runner/cli/cli.h"
 
 int main(int argc, char **argv)
@@ -6,5 +7,5 @@ int main(int argc, char **argv)
     StringList words = {0};
     for (int i = 0; i < argc; i++)
         strings_add(&arena, &words, argv[i]);
-    return cli_main(&arena, &words);
+    return log_conclude(cli_main(&arena, &words));
 }

@@ -4,18 +4,17 @@
 
 options=()
 
-# Shows why the step failed on the workflow's page. The text may quote the job, so it is escaped,
-# and the job may have left a line open.
+# Shows on the workflow's page a failure that sbx-run cannot: it annotates its own. The job may
+# have left a line open.
 annotate() {
     local text=${1//'%'/%25}
     text=${text//$'\r'/%0D}
-    printf '\n::error title=sbx-run::%s\n' "${text//$'\n'/%0A}"
+    printf '\n::error title=sbx-run::%s\n' "${text//$'\n'/%0A}" >&2
 }
 
 fail() {
-    failure=$(printf '%s\n' "$@")
     printf 'sbx-run: %s\n' "$@" >&2
-    annotate "$failure"
+    annotate "$(printf '%s\n' "$@")"
     exit 125
 }
 

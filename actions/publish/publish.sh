@@ -9,6 +9,8 @@ source "$(dirname "${BASH_SOURCE[0]}")/../common/forge.sh"
 
 # A workflow has a key as a secret's text, and ssh-keygen wants a file that only we can read.
 if [[ ${INPUT_SIGN_KEY:-} == *'PRIVATE KEY'* ]]; then
+    scratch=$(mktemp -d "$RUNNER_TEMP/sbx-run.XXXXXX")
+    trap 'rm -rf "$scratch"' EXIT
     (umask 077 && printf '%s\n' "$INPUT_SIGN_KEY" >"$scratch/key")
     INPUT_SIGN_KEY=$scratch/key
 fi

@@ -32,6 +32,11 @@ resume_unfinished() {
     mv "$out" "$scratch/earlier"
 }
 
+# For a subcommand whose failure is not the step's.
+unannotated() {
+    GITHUB_ACTIONS='' "$program" "$@"
+}
+
 # A failure here is left to sbx-run, which refuses to start without what the job needs.
 prepare_host() {
     case ${INPUT_PREPARE:-auto} in
@@ -40,7 +45,7 @@ prepare_host() {
     false) return 0 ;;
     *) fail "the input prepare must be auto, true or false" ;;
     esac
-    "$program" doctor --fix || echo "sbx-run: warning: this runner cannot give full mode" >&2
+    unannotated doctor --fix || echo "sbx-run: warning: this runner cannot give full mode" >&2
 }
 
 # The runner cancels a step by signalling this process alone, and bash would not pass that on.
@@ -71,7 +76,7 @@ recover() {
         case $word in --state-dir=* | --settings=*) places+=("$word") ;; esac
         previous=$word
     done
-    "$program" gc ${places[@]+"${places[@]}"} </dev/null || true
+    unannotated gc ${places[@]+"${places[@]}"} </dev/null || true
 }
 
 result_value() {
@@ -99,28 +104,16 @@ publish_results() {
     cat "$out/summary.md" >>"$GITHUB_STEP_SUMMARY"
 }
 
-cause_in_report() {
-    "$program" show "$out" | sed -nE 's/^(Run|Cause|Fix) +//p'
-}
-
-# `explain` meets the same usage error. The run's own stderr stays unread: a pipe in its way would
-# mix the job's two streams anew after sbx-run has defused them.
-cause_without_report() {
-    echo "sbx-run ended with status $1 and left no results"
-    if (($1 == 125 && ${#options[@]} > 0)); then
-        "$program" explain "${options[@]}" 2>&1 >/dev/null </dev/null | sed 's/^sbx-run: //'
-    fi
-}
-
 finish() {
     local status=$?
     set_output exit-code "$status"
-    if ((status > 128)) && ! has_fresh_results; then recover; fi
+    if ((status > 128)) && ! has_fresh_results; then
+        recover
+        annotate "sbx-run was killed by signal $((status - 128)) before it had written its results"
+    fi
     if has_fresh_results; then
         publish_results
-        if ((status != 0)); then annotate "$(cause_in_report)"; fi
     else
-        [[ -n ${failure:-} ]] || annotate "$(cause_without_report "$status")"
         set_output outcome error
         set_output changed false
         printf '## sbx-run: error\n\nThere are no results. The log of the step says why.\n' \

@@ -146,11 +146,11 @@ int main(int argc, char **argv)
     Error error = {0};
     if (!run(&arena, &words, &refusal, &error)) {
         log_error(&error);
-        return EXIT_OWN_FAULT;
+        return log_conclude(EXIT_OWN_FAULT);
     }
     list_each (reason, &refusal.reasons)
-        log_notice("refusing to apply: %s", *reason);
+        log_cause("refusing to apply: %s", *reason);
     if (refusal.fix)
-        log_notice("fix: %s", refusal.fix);
-    return refusal.reasons.count > 0 ? EXIT_REFUSED : 0;
+        log_cause("fix: %s", refusal.fix);
+    return log_conclude(refusal.reasons.count > 0 ? EXIT_REFUSED : 0);
 }

@@ -51,7 +51,7 @@ static int run_once(Arena *arena, const Arguments *arguments, const Request *req
         return status;
     const char *program = arguments->operands.items[0], *hint = hint_for_program(arena, program);
     if (hint && !file_exists(AT_FDCWD, program) && !program_find(arena, program, &(StringList){0}))
-        log_notice("fix: %s", hint);
+        log_cause("fix: %s", hint);
     return status;
 }
 

@@ -209,5 +209,7 @@ int host_doctor(Arena *arena, const Policy *policy, bool json, bool fix)
     (json ? write_json : write_text)(&diagnosis, &text);
     if (!fd_write_all(STDOUT_FILENO, text.data, text.size, &error))
         return fail(&error);
+    list_each (gap, &diagnosis.gaps)
+        log_keep_cause(arena_format(arena, "%s: %s", gap->subject, gap->cause));
     return diagnosis.plan.mode == MODE_FULL && diagnosis.gaps.count == 0 ? 0 : EXIT_NOT_FULL;
 }

@@ -50,7 +50,7 @@ static int publish_in(Arena *arena, const PublishTarget *target, const char *scr
     if (!done)
         return fail(arena, target, &error);
     list_each (refusal, &publication.refusals)
-        log_notice("refusing to publish: %s", without_secrets(arena, target, *refusal));
+        log_cause("refusing to publish: %s", without_secrets(arena, target, *refusal));
     return publication.refusals.count > 0 ? EXIT_REFUSED : status;
 }
 
@@ -72,10 +72,8 @@ static int print_status(Arena *arena, const PublishTarget *target)
     return print(arena, target, &output);
 }
 
-int main(int argc, char **argv)
+static int run(int argc, char **argv)
 {
-    if (program_tells_version(argc, argv))
-        return 0;
     signal(SIGPIPE, SIG_IGN);
     AUTO_ARENA Arena arena = {0};
     StringList environment = environment_of_process(&arena);
@@ -99,4 +97,9 @@ int main(int argc, char **argv)
     if (!scratch_fork(&arena, &environment, &scratch, &error))
         return fail(&arena, &target, &error);
     return scratch.folder ? publish_in(&arena, &target, scratch.folder) : scratch.exit_code;
+}
+
+int main(int argc, char **argv)
+{
+    return program_tells_version(argc, argv) ? 0 : log_conclude(run(argc, argv));
 }

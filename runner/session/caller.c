@@ -1,10 +1,9 @@
 #include "runner/session/caller.h"
 
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "base/log.h"
 
 Caller caller_of_process(void)
 {
@@ -15,7 +14,7 @@ Caller caller_of_process(void)
     return (Caller){
         .fds = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO},
         .foreground = foreground < 0 || foreground == getpgrp(),
-        .defuse = text_equal(getenv("GITHUB_ACTIONS"), "true"),
+        .defuse = log_is_read_by_github(),
         .file_mask = file_mask,
     };
 }

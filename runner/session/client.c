@@ -149,11 +149,11 @@ static bool is_going(const SessionRecord *record, const Error *error)
 static int tell_how_it_ended(const SessionRecord *record, bool sent)
 {
     const Closing *closing = &record->closing;
-    log_notice("session %s has ended (%s), %s", record->id, outcome_name(closing->outcome),
-               sent && closing->outcome == OUTCOME_ERROR ? "and " MAY_HAVE_RUN
-                                                         : "so the command was not run");
+    log_cause("session %s has ended (%s), %s", record->id, outcome_name(closing->outcome),
+              sent && closing->outcome == OUTCOME_ERROR ? "and " MAY_HAVE_RUN
+                                                        : "so the command was not run");
     list_each (line, &closing->notices)
-        log_notice("%s", *line);
+        log_cause("%s", *line);
     return closing->outcome == OUTCOME_TIMED_OUT ? closing->exit_code : EXIT_OWN_FAULT;
 }
 
@@ -171,7 +171,7 @@ int session_exec(Arena *arena, const ExecRequest *request)
         if (is_going(&record, &error) && await_end(arena, &record, &error))
             return tell_how_it_ended(&record, sent);
         if (sent)
-            log_notice(MAY_HAVE_RUN);
+            log_cause(MAY_HAVE_RUN);
         return report_error(&error);
     }
     log_set_patience(LAST_OUTPUT_WAIT_MS);

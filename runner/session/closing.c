@@ -40,8 +40,11 @@ void closing_print(const Closing *closing)
 {
     list_each (line, &closing->warnings)
         log_warning("%s", *line);
+    AUTO_ARENA Arena arena = {0};
+    log_keep_cause(
+        arena_format(&arena, "%s (exit %d)", outcome_name(closing->outcome), closing->exit_code));
     list_each (line, &closing->notices)
-        log_notice("%s", *line);
+        log_cause("%s", *line);
     list_each (line, &closing->summary)
         log_info("%s", *line);
 }

@@ -78,7 +78,7 @@ def test_a_cancelled_step_leaves_its_patch_outputs_and_summary(sbx):
     job = step(sbx, "run/run.sh", program=sbx.binary, run=script, args="--grace 1m")
     job.wait_for_output("up")
     job.signal(signal.SIGINT)
-    job.wait(7.5).expect(143)
+    assert workflow_commands(job.wait(7.5).expect(143).stderr_bytes) == ["error"]
     outputs = outputs_in(sbx.top / "OUTPUT")
     assert (outputs["outcome"], outputs["changed"]) == ("cancelled", "true")
     check_folder(Path(outputs["results"]), "cancelled")
@@ -92,7 +92,7 @@ def test_the_patch_survives_the_killing_of_sbx_run(sbx):
     job.wait_for_output("up")
     ours = (pid for pid in descendants(job.pid) if read(f"/proc/{pid}/comm") == "sbx-run\n")
     os.kill(next(ours), signal.SIGKILL)
-    job.wait().expect(137)
+    assert workflow_commands(job.wait().expect(137).stderr_bytes) == ["error"]
     outputs = outputs_in(sbx.top / "OUTPUT")
     assert (outputs["outcome"], outputs["changed"]) == ("error", "true")
     assert b"+x" in Path(outputs["patch"]).read_bytes()
@@ -102,7 +102,7 @@ def test_the_patch_survives_the_killing_of_sbx_run(sbx):
     ("inputs", "cause"),
     [
         ({"run": "printf open; exit 3"}, "failed (exit 3)"),
-        ({"run": "touch a", "verify": "false"}, "%0A--verify failed"),
+        ({"run": "touch a", "verify": "false"}, "%0Arejected: --verify failed"),
         ({"run": r"touch $'a%0A\n::warning::b'", "protect": "a*"}, "a%250A"),
         ({"run": "true", "memory": "much"}, "'much' is not a size%0Afix: "),
         ({"run": "true", "learn": "yes"}, "must be true or false"),
@@ -113,7 +113,14 @@ def test_the_patch_survives_the_killing_of_sbx_run(sbx):
 def test_the_cause_of_a_failure_is_one_annotation(sbx, inputs, cause):
     run = step(sbx, "run/run.sh", program=sbx.binary, **inputs).wait()
     assert run.code != 0 and workflow_commands(run.stdout_bytes + run.stderr_bytes) == ["error"]
-    assert cause in run.stdout.splitlines()[-1]
+    assert cause in run.stderr.splitlines()[-1]
+
+
+def test_a_runner_that_cannot_be_prepared_is_no_annotation(sbx):
+    program = f'#!/bin/sh\n[ "$1" != doctor ] || set -- doctor --bad\nexec {sbx.binary} "$@"\n'
+    inputs = {"program": sbx.write("program", program, 0o755), "run": "true", "prepare": "true"}
+    run = step(sbx, "run/run.sh", **inputs).wait().expect(0)
+    assert "--bad" in run.stderr and workflow_commands(run.stderr_bytes) == []
 
 
 def test_a_task_gets_its_attempts_and_its_use_is_an_output(sbx):
@@ -126,7 +133,7 @@ def test_a_task_gets_its_attempts_and_its_use_is_an_output(sbx):
     inputs |= {"verify": "test $(grep -c Go README) = 2", "only": "README\nearlier"}
     inputs |= {"resume": sbx.sh("touch earlier").out, "args": " ".join(map(str, model.options))}
     run = step(sbx, "run/run.sh", program=sbx.binary, **inputs).wait().expect(0)
-    assert workflow_commands(run.stdout_bytes) == []
+    assert workflow_commands(run.stdout_bytes + run.stderr_bytes) == []
     outputs = outputs_in(sbx.top / "OUTPUT")
     report = check_folder(Path(outputs["results"]), "succeeded")
     assert report["changes"]["files"] == 2 and outputs["tokens"] == str(2 * 1110)
@@ -141,7 +148,7 @@ def test_a_conflict_with_unfinished_work_fails_one_night_only(sbx):
     night("echo agent >README; sleep 60", timeout="2s").expect(124)
     sbx.write(sbx.checkout / "README", "person\n")
     sbx.git("commit", "-qam", "Edit")
-    assert "cannot resume" in night("true").expect(125).stdout
+    assert "cannot resume" in night("true").expect(125).stderr.splitlines()[-1]
     night("echo finished >README").expect(0)
     night("grep person README").expect(0)
 
@@ -159,7 +166,8 @@ def test_publishing_signs_with_a_secret_and_annotates_a_refusal(sbx):
     assert "SSH SIGNATURE" in forge.git("cat-file", "-p", "n")
     assert list((sbx.top / "temp").iterdir()) == []
     refused = publish("touch b").expect(123)
-    assert workflow_commands(refused.stdout_bytes) == ["error"] and "--if-open" in refused.stdout
+    assert workflow_commands(refused.stdout_bytes + refused.stderr_bytes) == ["error"]
+    assert "--if-open" in refused.stderr.splitlines()[-1]
     assert outputs_in(sbx.top / "OUTPUT")["url"].endswith("/pull/1")
     publish("touch b", if_open="replace").expect(0)
     assert forge.git("diff", "--name-only", "main", "n") == "b"

@@ -14,8 +14,6 @@ from harness import REPOSITORY, need, wait_for
 from model_support import KEY, Model
 from results_support import check_folder
 
-ACTIONS = "runner/_work/_actions/dev/sbx-run/v1/actions"
-
 pytestmark = [pytest.mark.slow, pytest.mark.as_user]
 
 
@@ -77,19 +75,22 @@ def test_the_jobs_text_commands_nothing_and_a_failures_cause_is_an_annotation(sb
     show["env"] = {"RESULTS": "${{ steps.hostile.outputs.results }}"}
 
     # This runner logs a composite action's annotations, but sends only a plain step's.
-    plain = {"id": "plain", "if": "always()", "run": f"bash {sbx.top}/{ACTIONS}/run/run.sh"}
-    plain["env"] = {"INPUT_PROGRAM": str(sbx.binary), "INPUT_RUN": "exit 3"}
+    name = "$(printf 'a%%0A\\n::warning::b ##[warning]c')"
+    plain = {"id": "plain", "if": "always()", "run": f"""sbx-run --protect 'a*' touch "{name}" """}
+    publish = {"id": "publish", "if": "always()", "run": "sbx-run publish --bad"}
 
-    seen, notes = finish(start_worker(sbx, control, *action("hostile", **inputs), show, plain))
+    steps = control, *action("hostile", **inputs), show, plain, publish
+    seen, notes = finish(start_worker(sbx, *steps))
     assert notes["control"] == [f"control {number}" for number in range(4)]
     logged = re.findall(r"^\S+Z ##\[(?:warning|error)\](.*)", seen["logs"], re.MULTILINE)
-    assert [line.split(" after ")[0] for line in logged if line not in notes["control"]] == [
-        "rejected (exit 123)",
-        "Process completed with exit code 123.",
-        "failed (exit 3)",
-        "Process completed with exit code 3.",
+    assert [line for line in logged if line not in notes["control"]] == [
+        *["rejected (exit 123)", "Process completed with exit code 123."] * 2,
+        notes["publish"][0].splitlines()[0],
+        "Process completed with exit code 125.",
     ]
-    assert notes["plain"][0].startswith("failed (exit 3)")
+    _, cause = notes["plain"][0].splitlines()
+    assert "a%0A" in cause and "::warning::b" in cause
+    assert "--bad" in notes["publish"][0]
     assert notes["show"] == []
     assert seen["logs"].count("## [warning]job 3") == 2 and "| ::warning::agent 0" in seen["logs"]
     assert outputs_of(sbx, "hostile")["outcome"] == "rejected"

@@ -1,6 +1,7 @@
 """Plain sbx-run in a `run:` step of GitHub Actions."""
 
 import base64
+import json
 import os
 import select
 import shlex
@@ -15,6 +16,7 @@ HEADER = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
 COMMAND_FILES = ["GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE"]
 COMMAND_FILES += ["GITHUB_STEP_SUMMARY"]
 ACTIONS = {"GITHUB_ACTIONS": "true"}
+ANNOTATION = "::error title=sbx-run::"
 FORGERIES = [
     r"::set-output name=a::b\n",
     r" \t::add-mask::b\n",
@@ -114,8 +116,58 @@ def test_other_output_is_unchanged_and_prompt(sbx):
 def test_names_in_our_messages_cannot_carry_a_command(sbx):
     script = r"mkfifo $'a\n::error::b' '##[error]c'; touch $'d\r::error::e'"
     run = sbx.sh(script, "--protect", "d*", env=ACTIONS).expect(123)
-    assert run.stderr.count("error") >= 3
-    assert workflow_commands(run.stderr_bytes) == []
+    log, annotation = run.stderr_bytes.split(ANNOTATION.encode())
+    assert log.count(b"error") >= 3 and b"error" in annotation
+    assert workflow_commands(log) == workflow_commands(annotation) == []
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("-q -c 'printf open >&2; exit 3'", "failed (exit 3)"),
+        ("--verify false touch a", "(exit 123)%0Arejected: --verify failed"),
+        ("--protect 'a*' touch a%0Ab", "a%250Ab"),
+        ("--timeout 100ms sleep 60", "(exit 124)%0A"),
+        ("--memory much true", "'much' is not a size%0Afix: "),
+        ("start --setup false", "--setup failed"),
+        ("exec --session none true", "session"),
+        ("apply none", "none"),
+        ("publish none --bad", "--bad"),
+        ("request-status --bad", "--bad"),
+        ("show --json none", "none"),
+    ],
+)
+def test_the_cause_of_a_failure_is_one_annotation_on_stderr(sbx, words, cause):
+    control = sbx.host(sbx.binary, *shlex.split(words))
+    assert control.code != 0 and workflow_commands(control.stderr_bytes) == []
+    run = sbx.host(sbx.binary, *shlex.split(words), env=ACTIONS).expect(control.code)
+    assert run.stdout == control.stdout and workflow_commands(run.stderr_bytes) == ["error"]
+    last = run.stderr.splitlines()[-1]
+    assert last.startswith(ANNOTATION) and cause in last
+
+
+def test_the_annotation_starts_a_line_where_both_streams_are_one(sbx):
+    run = sbx.sh("printf open; exit 3", "-q", env=ACTIONS, stderr=subprocess.STDOUT).expect(3)
+    assert run.stdout == f"open\n{ANNOTATION}failed (exit 3)\n"
+
+
+def test_an_annotation_holds_no_secret(sbx):
+    job = 'touch "a$GITHUB_TOKEN"', "--env", "GITHUB_TOKEN", "--protect", "a*"
+    run = sbx.sh(*job, env=ACTIONS | {"GITHUB_TOKEN": TOKEN}).expect(123)
+    assert "[redacted]" in run.stderr.split(ANNOTATION)[1] and TOKEN not in run.stderr
+
+
+def test_a_session_is_annotated_when_it_stops_and_not_for_each_command(sbx):
+    session = sbx.run("start", "--fail-on", "no-change", env=ACTIONS).expect(0).stdout.strip()
+    assert sbx.run("exec", "--session", session, "false", env=ACTIONS).expect(1).stderr == ""
+    stopped = sbx.run("stop", session, env=ACTIONS).expect(123)
+    assert "nothing changed" in stopped.stderr.split(ANNOTATION)[1]
+
+
+def test_doctors_gaps_are_an_annotation_beside_its_json(sbx):
+    run = sbx.host(sbx.binary, "doctor", "--json", env=ACTIONS | {"PATH": sbx.mkdir("empty")})
+    gap = json.loads(run.expect(1).stdout)["gaps"][0]
+    assert run.stderr.startswith(f"{ANNOTATION}{gap['subject']}: ")
 
 
 @pytest.fixture(params=["home", "elsewhere"])

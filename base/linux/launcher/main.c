@@ -37,5 +37,5 @@ int main(int argc, char **argv)
     Error error = {0};
     if (!launch(&arena, argv, &error))
         log_error(&error);
-    return EXIT_OWN_FAULT;
+    return log_conclude(EXIT_OWN_FAULT);
 }
