@@ -131,7 +131,7 @@ static void receive_waiting(Proxy *proxy, int most)
     ChannelStatus status = CHANNEL_MESSAGE;
     while (proxy->pid > 0 && status == CHANNEL_MESSAGE && most-- > 0)
         status = proxy_receive(proxy, 0);
-    if (status == CHANNEL_CLOSED)
+    if (status == CHANNEL_CLOSED && !proxy->stopping)
         give_up(proxy);
 }
 
@@ -296,7 +296,8 @@ void proxy_answer(Proxy *proxy, uint32_t question, bool allow)
     wire_put_number(&body, ORDER_ANSWER);
     wire_put_number(&body, question);
     wire_put_number(&body, allow);
-    if (proxy->pid > 0 && !channel_send(proxy->channel, &body, NULL, 0, ORDER_MS, &proxy->failure))
+    if (proxy->pid > 0 && !proxy->stopping &&
+        !channel_send(proxy->channel, &body, NULL, 0, ORDER_MS, &proxy->failure))
         give_up(proxy);
 }
 
@@ -305,17 +306,25 @@ void proxy_flush(Proxy *proxy)
     receive_waiting(proxy, MESSAGES_PER_FLUSH);
 }
 
-NetworkTraffic proxy_stop(Proxy *proxy)
+void proxy_begin_stop(Proxy *proxy)
 {
     proxy->observer.asked = NULL;
+    if (proxy->stopping)
+        return;
     proxy_flush(proxy);
     Error gone;
-    if (proxy->pid > 0 && order(proxy, ORDER_STOP, NULL, 0, &gone)) {
-        int64_t deadline = clock_deadline(STOP_MS);
-        while (clock_left(deadline) > 0 &&
-               proxy_receive(proxy, clock_left(deadline)) == CHANNEL_MESSAGE)
-            continue;
-    }
+    proxy->stopping = proxy->pid > 0 && order(proxy, ORDER_STOP, NULL, 0, &gone);
+    if (proxy->stopping)
+        stop_watching(proxy);
+}
+
+NetworkTraffic proxy_stop(Proxy *proxy)
+{
+    proxy_begin_stop(proxy);
+    int64_t deadline = clock_deadline(STOP_MS);
+    while (proxy->stopping && clock_left(deadline) > 0 &&
+           proxy_receive(proxy, clock_left(deadline)) == CHANNEL_MESSAGE)
+        continue;
     end_helper(proxy);
     if (proxy->totals.proxy_died && proxy->failure.message[0])
         proxy->totals.proxy_failure = proxy->failure.message;

@@ -150,5 +150,8 @@ void proxy_answer(Proxy *proxy, uint32_t question, bool allow);
 /* Delivers the decisions that the proxy has made so far, without waiting for more. */
 void proxy_flush(Proxy *proxy);
 
+/* Once the job is dead: lets the proxy end while the caller does other work. */
+void proxy_begin_stop(Proxy *proxy);
+
 /* Ends the proxy in bounded time, and returns the totals, which lie in the arena. */
 NetworkTraffic proxy_stop(Proxy *proxy);

@@ -27,6 +27,7 @@ struct Proxy {
     int last_words; /* its stderr */
     Message incoming;
     bool ready;
+    bool stopping; /* it was told to, so its end is no death */
     Error failure; /* why the helper did not start, or ended */
 };
 

@@ -1,29 +1,33 @@
 /* The files through which the job's tools trust the same CAs. */
+#define OPENSSL_SUPPRESS_DEPRECATED /* SHA1() would start the providers; see authority.c */
+
 #include <fcntl.h>
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "base/file.h"
+#include "base/fd.h"
 #include "base/path.h"
-#include "network/formats/basic_auth.h"
 #include "network/formats/nss_store.h"
 #include "network/protocol.h"
 #include "network/server/trust.h"
 
-#define PEM_LINE_LENGTH 64
+#define PEM_LINE_BYTES 48
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
 #define JKS_TRUSTED_ENTRY 2
 
-static void put_pem(Arena *arena, Buffer *bundle, const Certificate *certificate)
+static void put_pem(Buffer *bundle, const Certificate *certificate)
 {
-    const char *text = base64_of(arena, certificate->bytes, certificate->size);
     buffer_add_text(bundle, "-----BEGIN CERTIFICATE-----\n");
-    while (*text) {
-        size_t length = strnlen(text, PEM_LINE_LENGTH);
-        buffer_add(bundle, text, length);
-        buffer_add_char(bundle, '\n');
-        text += length;
+    for (size_t done = 0; done < certificate->size; done += PEM_LINE_BYTES) {
+        unsigned char line[PEM_LINE_BYTES / 3 * 4 + 1];
+        size_t left = certificate->size - done;
+        int length = EVP_EncodeBlock(line, certificate->bytes + done,
+                                     left < PEM_LINE_BYTES ? (int)left : PEM_LINE_BYTES);
+        line[length] = '\n';
+        buffer_add(bundle, line, (size_t)length + 1);
     }
     buffer_add_text(bundle, "-----END CERTIFICATE-----\n");
 }
@@ -58,7 +62,10 @@ static void put_java_store(Arena *arena, Buffer *store, const CertificateList *c
         put_counted(store, certificates->items[i].bytes, certificates->items[i].size, 4);
     }
     unsigned char checksum[SHA_DIGEST_LENGTH] = {0};
-    SHA1((const unsigned char *)store->data, store->size, checksum);
+    SHA_CTX state;
+    SHA1_Init(&state);
+    SHA1_Update(&state, store->data, store->size);
+    SHA1_Final(checksum, &state);
     buffer_add(store, checksum, sizeof checksum);
     buffer_drop_front(store, sizeof salt - 1);
 }
@@ -74,11 +81,18 @@ static bool add_authority(Arena *arena, CertificateList *list, const X509 *autho
     return true;
 }
 
-static bool write_bundle(Arena *arena, const char *folder, const char *name, const Buffer *content,
+/* Empties `content`, whose pages serve the next bundle. The file may exist, since the jail mounts
+ * it; if it were opened with O_TRUNC, ext4 would write it to the disk at once. */
+static bool write_bundle(Arena *arena, const char *folder, const char *name, Buffer *content,
                          Error *error)
 {
-    return file_write(AT_FDCWD, path_join(arena, folder, name), buffer_text(content), content->size,
-                      0644, error);
+    const char *path = path_join(arena, folder, name);
+    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0644);
+    if (fd < 0 || !fd_write_all(fd, buffer_text(content), content->size, error) ||
+        ftruncate(fd, (off_t)content->size) < 0 || close(fd_take(&fd)) < 0)
+        return error_errno(error, "cannot write %s", path);
+    buffer_truncate(content, 0);
+    return true;
 }
 
 bool trust_write_bundles(const CertificateList *trusted, const X509 *authority, const char *folder,
@@ -91,19 +105,19 @@ bool trust_write_bundles(const CertificateList *trusted, const X509 *authority, 
     list_each (certificate, trusted)
         list_add(&arena, &all, *certificate);
 
-    AUTO_BUFFER Buffer whole = {0};
-    AUTO_BUFFER Buffer added = {0};
-    AUTO_BUFFER Buffer java = {0};
-    AUTO_BUFFER Buffer nss = {0};
-    list_each (certificate, &all) {
-        put_pem(&arena, &whole, certificate);
+    AUTO_BUFFER Buffer content = {0};
+    if (!nss_store_encode(&arena, authority, &content, error) ||
+        !write_bundle(&arena, folder, TRUST_NSS_FILE, &content, error))
+        return false;
+    list_each (certificate, &all)
         if (certificate->added)
-            put_pem(&arena, &added, certificate);
-    }
-    put_java_store(&arena, &java, &all);
-    return nss_store_encode(&arena, authority, &nss, error) &&
-           write_bundle(&arena, folder, TRUST_NSS_FILE, &nss, error) &&
-           write_bundle(&arena, folder, TRUST_BUNDLE_FILE, &whole, error) &&
-           write_bundle(&arena, folder, TRUST_ADDED_FILE, &added, error) &&
-           write_bundle(&arena, folder, TRUST_JAVA_FILE, &java, error);
+            put_pem(&content, certificate);
+    if (!write_bundle(&arena, folder, TRUST_ADDED_FILE, &content, error))
+        return false;
+    list_each (certificate, &all)
+        put_pem(&content, certificate);
+    if (!write_bundle(&arena, folder, TRUST_BUNDLE_FILE, &content, error))
+        return false;
+    put_java_store(&arena, &content, &all);
+    return write_bundle(&arena, folder, TRUST_JAVA_FILE, &content, error);
 }

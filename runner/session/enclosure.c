@@ -173,6 +173,8 @@ bool enclosure_kill(Enclosure *enclosure, Error *error)
     dead &= !enclosure->jail || jail_stop(enclosure->jail, error);
     enclosure->outside = NULL;
     enclosure->jail = NULL;
+    if (enclosure->proxy)
+        proxy_begin_stop(enclosure->proxy);
     return dead;
 }
 
