@@ -11,8 +11,10 @@
 
 /* Under AddressSanitizer each allocation is a block, so that an overrun is seen. */
 #ifdef __SANITIZE_ADDRESS__
+#define FIRST_BLOCK_SIZE 0
 #define BLOCK_SIZE 0
 #else
+#define FIRST_BLOCK_SIZE 256 /* most arenas hold a path or two, and a block must be zeroed */
 #define BLOCK_SIZE 8192
 #endif
 
@@ -63,6 +65,8 @@ void *arena_alloc(Arena *arena, size_t size)
     ArenaBlock *block = arena->blocks;
     if (size > BLOCK_SIZE / 4) /* goes behind the block that is being filled */
         block = add_block(block ? &block->next : &arena->blocks, size);
+    else if (!block && size <= FIRST_BLOCK_SIZE)
+        block = add_block(&arena->blocks, FIRST_BLOCK_SIZE);
     else if (!block || block->used + size > block->size)
         block = add_block(&arena->blocks, BLOCK_SIZE);
     void *memory = block->bytes + block->used;

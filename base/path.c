@@ -21,7 +21,9 @@ char *path_current(Arena *arena)
 char *path_join(Arena *arena, const char *folder, const char *name)
 {
     bool needs_slash = *folder && *name && !text_ends_with(folder, "/");
-    return arena_format(arena, "%s%s%s", folder, needs_slash ? "/" : "", name);
+    char *path = arena_alloc(arena, strlen(folder) + needs_slash + strlen(name) + 1);
+    stpcpy(stpcpy(stpcpy(path, folder), needs_slash ? "/" : ""), name);
+    return path;
 }
 
 char *path_parent(Arena *arena, const char *path)

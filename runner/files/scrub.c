@@ -123,13 +123,21 @@ static Span secret_at(Bytes text, Span word)
     return value;
 }
 
+/* strspn() would make a table of its 65 bytes at each byte of the text. */
+static bool is_in_word(char byte)
+{
+    return (isascii(byte) && isalnum(byte)) || byte == '_' || byte == '.' || byte == '-';
+}
+
 Bytes scrub_values(Arena *arena, Bytes text)
 {
     AUTO_BUFFER Buffer clean = {0};
     const char *copied = text.data;
     const char *end = text.data + text.size;
     for (const char *at = text.data; at < end;) {
-        Span word = {at, strspn(at, NAME_BYTES ".-")};
+        Span word = {at, 0};
+        while (is_in_word(at[word.size]))
+            word.size++;
         Span secret = word.size ? secret_at(text, word) : word;
         at += word.size ? word.size : 1;
         if (secret.size) {
