@@ -152,6 +152,9 @@ static void claim_whole_host(Planner *planner)
 bool claim_for_caller(Planner *planner, Error *error)
 {
     bool isolated = !settings_on(planner->settings, KEY_FILESYSTEM_DISABLED);
+    PrivateFiles private_files = {0};
+    if (planner->strict)
+        private_files_search(&private_files);
     claim_grounds(planner);
     claim_quota_folder(planner);
     claim_needs(planner);
@@ -160,5 +163,6 @@ bool claim_for_caller(Planner *planner, Error *error)
         claim_credentials(planner);
     else
         claim_whole_host(planner);
+    claim_private_files(planner, &private_files);
     return claim_rules(planner, isolated, error);
 }

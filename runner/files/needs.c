@@ -16,7 +16,6 @@
 #include "base/text.h"
 #include "runner/files/known_places.h"
 #include "runner/files/planner.h"
-#include "runner/files/tree_survey.h"
 #include "runner/settings/platform.h"
 
 #define MOST_PROGRAM_FOLDERS 256
@@ -276,41 +275,6 @@ static void claim_commands(Needs *needs, const StringList *search_path)
 
 /* The system */
 
-/* Large, and public on every system. */
-static bool is_public_folder(const char *path)
-{
-    static const char *const names[] = {
-        "/etc/alternatives", "/etc/ssl/certs",  "/etc/ca-certificates", "/etc/fonts",
-        "/etc/X11",          "/etc/apparmor.d", "/etc/pam.d",           "/etc/init.d",
-    };
-    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
-        if (text_equal(path, names[i]))
-            return true;
-    }
-    return text_starts_with(path, "/etc/rc") && text_ends_with(path, ".d");
-}
-
-/* The job has its caller's user and groups. Even without capabilities, root owns most of these. */
-static SurveyChoice hide_private(void *context, const SurveyEntry *entry)
-{
-    Planner *planner = context;
-    struct stat status;
-    if (entry->type == DT_DIR && is_public_folder(entry->path))
-        return SURVEY_PASS;
-    if (entry->type == DT_LNK || !survey_status(entry, &status) || (status.st_mode & S_IROTH))
-        return SURVEY_ENTER;
-    if (S_ISDIR(status.st_mode) && (status.st_mode & S_IXOTH))
-        return SURVEY_ENTER;
-    if (status.st_size > 0 &&
-        (status.st_uid == geteuid() || faccessat(entry->folder, entry->name, R_OK, 0) == 0))
-        list_add(planner->arena, &planner->claims,
-                 (Claim){.path = arena_copy(planner->arena, entry->path),
-                         .kind = CLAIM_CREDENTIAL,
-                         .rank = RANK_CHECKOUT, /* a guess, which yields to any other claim */
-                         .origin = "a file of the system that other users may not read"});
-    return SURVEY_PASS;
-}
-
 static void claim_system(Needs *needs)
 {
     Planner *planner = needs->planner;
@@ -334,9 +298,6 @@ static void claim_system(Needs *needs)
         claim(planner, CLAIM_NEEDED, folder, "a folder of the system");
         strings_add(needs->arena, &needs->system, folder);
     }
-    /* What the caller cannot list is passed over, and the job cannot list it either. */
-    survey_tree(path_resolve(needs->arena, "/", "/etc"), SIZE_MAX, hide_private, planner);
-    survey_tree(path_resolve(needs->arena, "/", "/usr/local/etc"), SIZE_MAX, hide_private, planner);
 }
 
 static void claim_named_places(Planner *planner)

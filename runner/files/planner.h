@@ -1,6 +1,7 @@
 /* A file plan in the making. A claim is one say about a path, before the conflicts are settled. */
 #pragma once
 
+#include "base/task.h"
 #include "runner/files/file_plan.h"
 
 /* Claims on one path are applied in this order, so the later kind wins. */
@@ -97,6 +98,16 @@ const char *claim_needed(Planner *planner, const char *spelled, const char *orig
 
 /* needs.c: shows the links of a path_trail(). */
 void claim_way(Planner *planner, const StringList *trail, const char *origin);
+
+/* private_files.c: the search reads all of /etc, so it runs beside the other claims. */
+typedef struct {
+    Task task;
+    Arena arena;
+    StringList paths;
+} PrivateFiles;
+
+void private_files_search(PrivateFiles *files);
+void claim_private_files(Planner *planner, PrivateFiles *files);
 
 /* tools.c: the ecosystems' places and folders. Fills in the plan's `tools`. */
 void claim_tools(Planner *planner);
