@@ -37,7 +37,6 @@ struct Results {
     const char *fallback;
     const char *out; /* NULL if the results go to the fallback */
     bool replaces_resumed;
-    const char *delivered_to;
     int staging;
     int folder; /* -1 until the fallback is needed, without --out */
     KnownSecretList secrets;
@@ -365,11 +364,29 @@ static const char *folder_path(const Results *results)
     return results->out ? results->out : results->fallback;
 }
 
-bool results_finish(Results *results, const RunReport *run, Error *error)
+static bool can_go_on(const RunReport *run)
 {
+    const Changes *changes = run->changes;
+    return (run->outcome == OUTCOME_TIMED_OUT || run->outcome == OUTCOME_OUT_OF_BUDGET) &&
+           changes && changes->secrets.count == 0 &&
+           changes->files.count + changes->commits.count + changes->side_work.count > 0;
+}
+
+static void tell_folder(Arena *arena, const RunReport *run, const char *path, StringList *summary)
+{
+    if (can_go_on(run))
+        strings_add(arena, summary,
+                    arena_format(arena,
+                                 "to go on from this work, run the job again with --resume %s",
+                                 text_shell_quote(arena, path)));
+    strings_add(arena, summary, arena_format(arena, "results: %s", path));
+}
+
+bool results_finish(Results *results, const RunReport *run, StringList *summary, Error *error)
+{
+    Arena *arena = results->arena;
     bool logs_closed = close_logs(results, error);
-    if (!worth_keeping(results, run))
-        return true;
+    bool is_kept = worth_keeping(results, run);
     if (results->replaces_resumed && !(run->resumed_id && run->changes)) {
         log_warning("%s is left as it was, since this run's result lacks its work", results->out);
         fd_close(&results->folder);
@@ -378,6 +395,11 @@ bool results_finish(Results *results, const RunReport *run, Error *error)
     }
     const char *path = folder_path(results);
     json_auto_t *report = build_report(results, run);
+    *summary = view_closing_lines(arena, report, path);
+    StringList of_network = report_network_warnings(arena, &run->traffic);
+    strings_extend(arena, summary, &of_network);
+    if (!is_kept)
+        return true;
     if (!logs_closed) {
         log_warning("%s", error->message);
         json_array_append_new(json_object_get(report, "warnings"),
@@ -386,7 +408,7 @@ bool results_finish(Results *results, const RunReport *run, Error *error)
     bool delivered = deliver(results, report, error);
     last_result_note(results->policy->state_folder, results->policy->checkout, path, report);
     if (delivered) {
-        results->delivered_to = path;
+        tell_folder(arena, run, path, summary);
         fd_close(&results->folder);
         return true;
     }
@@ -406,30 +428,6 @@ bool results_finish(Results *results, const RunReport *run, Error *error)
     return false;
 }
 
-static bool can_go_on(const Results *results, const RunReport *run)
-{
-    const Changes *changes = run->changes;
-    return (run->outcome == OUTCOME_TIMED_OUT || run->outcome == OUTCOME_OUT_OF_BUDGET) &&
-           results->delivered_to && changes && changes->secrets.count == 0 &&
-           changes->files.count + changes->commits.count + changes->side_work.count > 0;
-}
-
-StringList results_summary_lines(Arena *arena, const Results *results, const RunReport *run)
-{
-    json_auto_t *report = build_report(results, run);
-    StringList lines = view_closing_lines(arena, report, folder_path(results));
-    StringList of_network = report_network_warnings(arena, &run->traffic);
-    strings_extend(arena, &lines, &of_network);
-    if (can_go_on(results, run))
-        strings_add(arena, &lines,
-                    arena_format(arena,
-                                 "to go on from this work, run the job again with --resume %s",
-                                 text_shell_quote(arena, results->delivered_to)));
-    if (results->delivered_to)
-        strings_add(arena, &lines, arena_format(arena, "results: %s", results->delivered_to));
-    return lines;
-}
-
 bool results_of_failed_start(Arena *arena, const Policy *policy, const char *staging,
                              const Error *cause, int signal, Error *error)
 {
@@ -442,5 +440,5 @@ bool results_of_failed_start(Arena *arena, const Policy *policy, const char *sta
     };
     /* The run's folder gives the id; as a fallback it is never used, since nothing is kept. */
     Results *results = results_open(arena, policy, staging, path_parent(arena, staging), error);
-    return results && results_finish(results, &run, error);
+    return results && results_finish(results, &run, &(StringList){0}, error);
 }

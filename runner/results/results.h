@@ -165,11 +165,10 @@ void results_log_attempt(Results *results, size_t number);
 MUST_CHECK bool results_set_change_aside(Results *results, bool keep, Error *error);
 
 /* Delivers every file, report.json last; call it once. After a failure the folder holds the report
- * of an `error` if there was room for one, and `staging` still serves for recovery. */
-MUST_CHECK bool results_finish(Results *results, const RunReport *run, Error *error);
-
-/* The closing summary, for log_info(). */
-StringList results_summary_lines(Arena *arena, const Results *results, const RunReport *run);
+ * of an `error` if there was room for one, and `staging` still serves for recovery. `summary` gets
+ * the closing lines, for log_info(). */
+MUST_CHECK bool results_finish(Results *results, const RunReport *run, StringList *summary,
+                               Error *error);
 
 /* All of the above for a run that ends before it has a session, because of `cause`, or of `signal`
  * if that is not 0. Does nothing without --out. `staging` is an empty folder of the run. */

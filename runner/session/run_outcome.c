@@ -60,12 +60,12 @@ Closing run_deliver(Run *run)
         return closing;
 
     Error error;
-    if (!results_finish(run->results, report, &error)) {
+    StringList lines = {0};
+    if (!results_finish(run->results, report, &lines, &error)) {
         closing_add_error(arena, &closing, &error);
         run->must_keep_folder = report->confined;
     } else if (report->confined) {
         strings_add(arena, &closing.summary, run->hint);
-        StringList lines = results_summary_lines(arena, run->results, report);
         strings_extend(arena, &closing.summary, &lines);
     }
     if (run->must_keep_folder)
