@@ -178,21 +178,22 @@ bool enclosure_kill(Enclosure *enclosure, Error *error)
     return dead;
 }
 
+/* The proxy comes last, since it has been ending by itself since the kill. */
 bool enclosure_close(Enclosure *enclosure, QuotaUsage *usage, NetworkTraffic *traffic, Error *error)
 {
-    if (enclosure->proxy)
-        *traffic = proxy_stop(enclosure->proxy);
-    if (enclosure->meter)
-        enclosure->meter_failure = meter_stop(enclosure->meter);
     if (enclosure->quota)
         *usage = quota_usage(enclosure->quota);
     bool closed = !enclosure->quota || quota_destroy(enclosure->quota, error);
     watch_free(&enclosure->tmp_watch);
     RunFolder *folder = enclosure->spec.folder;
-    if (!folder)
-        return closed;
-    closed &= host_tmp_give_back(&enclosure->tmp, run_folder_for_tmp_files(folder), error);
-    closed &= free_reserve(folder, error);
+    if (folder) {
+        closed &= host_tmp_give_back(&enclosure->tmp, run_folder_for_tmp_files(folder), error);
+        closed &= free_reserve(folder, error);
+    }
+    if (enclosure->proxy)
+        *traffic = proxy_stop(enclosure->proxy);
+    if (enclosure->meter)
+        enclosure->meter_failure = meter_stop(enclosure->meter);
     return closed;
 }
 
