@@ -165,7 +165,7 @@ static bool collect_patch(Collection *collection, Error *error)
         return collect_no_change(collection, error);
     if (!collection->job->git) {
         error_set(error, "git is not installed");
-        return error_fix(error, "install git, then run `sbx-run gc` to get the patch");
+        return error_fix(error, "install git");
     }
     return take_step(collection, seal, error) && keep_untouched(collection, error) &&
            stage(collection, files, error);

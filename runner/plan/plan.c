@@ -180,7 +180,8 @@ static bool make(Arena *arena, const Policy *policy, const HostFacts *host, cons
     if (!plan_add_protections(arena, plan, error))
         return false;
     plan_add_environment(arena, plan);
-    if ((!files && !add_files(arena, plan, error)) || !plan_add_command(arena, plan, error))
+    bool is_job = !files;
+    if ((is_job && !add_files(arena, plan, error)) || !plan_add_command(arena, plan, is_job, error))
         return false;
     known_secrets_extend(arena, &plan->secrets, &plan->files->secrets);
     plan->network.own_namespace = plan->jail.backend == JAIL_BWRAP;

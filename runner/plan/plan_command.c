@@ -134,13 +134,13 @@ static void add_arguments(Arena *arena, Plan *plan, const ReplacedFile *file)
               file->path, file->origin, advice);
 }
 
-bool plan_add_command(Arena *arena, Plan *plan, Error *error)
+bool plan_add_command(Arena *arena, Plan *plan, bool is_job, Error *error)
 {
     plan->command = plan->policy->command;
     list_each (file, &plan->policy->replaced_files) {
         if (!check_conflicts(arena, plan, file, error))
             return false;
-        if (!file->holds_secret && plan->jail.backend != JAIL_BWRAP)
+        if (is_job && !file->holds_secret && plan->jail.backend != JAIL_BWRAP)
             add_arguments(arena, plan, file);
     }
     return true;

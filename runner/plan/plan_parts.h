@@ -6,8 +6,8 @@
 /* The back end, the kind of workspace, the quotas' means, each status and the mode. */
 MUST_CHECK bool plan_add_protections(Arena *arena, Plan *plan, Error *error);
 
-/* Fails if an agent's own sandbox would stay on. */
-MUST_CHECK bool plan_add_command(Arena *arena, Plan *plan, Error *error);
+/* Fails if an agent's own sandbox would stay on. Only the job's command is taken for an agent. */
+MUST_CHECK bool plan_add_command(Arena *arena, Plan *plan, bool is_job, Error *error);
 
 void plan_add_environment(Arena *arena, Plan *plan);
 

@@ -280,12 +280,14 @@ static bool explain(const Exchange *exchange, const PublishTarget *target, const
                                 "App's token; then run the same command again");
     if (is_forbidden(exchange) && target->options->status_only)
         return error_fix(
-            error, "check the repository's name, and that there is a token that may read its "
+            error, "check --repository, --server-url and --forge, and that there is a token that "
+                   "may read its "
                    "requests (GitHub: pull-requests: read; GitLab: the read_api scope; Gitea: "
                    "read:repository)");
     if (is_forbidden(exchange))
         return error_fix(error,
-                         "check the repository's name, and that there is a token that may use its "
+                         "check --repository, --server-url and --forge, and that there is a token "
+                         "that may use its "
                          "requests (GitHub: pull-requests: write; GitLab: the api scope; Gitea: "
                          "write:repository)");
     return false;

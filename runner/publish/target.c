@@ -95,7 +95,8 @@ static bool is_repository_name(const char *name)
     static const char allowed[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-/";
     return name && name[strspn(name, allowed)] == '\0' && strchr(name, '/') &&
-           !strstr(name, "..") && name[0] != '/' && !text_ends_with(name, "/");
+           !strstr(name, "..") && name[0] != '/' && !text_ends_with(name, "/") &&
+           !text_ends_with(name, ".git");
 }
 
 static const char *branch_of_ci(const PublishTarget *target)
@@ -111,7 +112,7 @@ static bool choose_repository(PublishTarget *target, Error *error)
     target->repository = either(target->options->repository, of_ci);
     if (!is_repository_name(target->repository)) {
         error_set(error, "\"%s\" is not a repository's name", either(target->repository, ""));
-        return error_fix(error, "give --repository OWNER/NAME");
+        return error_fix(error, "give --repository OWNER/NAME, without a server or .git");
     }
     bool same = text_equal(target->repository, of_ci);
     /* A run on the request's own branch adds to it. */
@@ -168,8 +169,11 @@ static bool choose_urls(Arena *arena, PublishTarget *target, Error *error)
     target->ca_file = ca_file ? path_normalize(arena, here, ca_file) : NULL;
     bool local = options->status_only || target->remote[0] == '/' ||
                  text_starts_with(target->remote, "file://");
-    return check_url("--api-url", target->api_url, error) &&
-           (local || check_url("--remote", target->remote, error));
+    const char *origin = options->server_url ? "--server-url" : "the CI platform's URL";
+    bool same_server = options->server_url && !options->api_url && !options->remote;
+    return check_url(options->api_url ? "--api-url" : origin, target->api_url, error) &&
+           (local || same_server ||
+            check_url(options->remote ? "--remote" : origin, target->remote, error));
 }
 
 static const char *base64(Arena *arena, const char *text)

@@ -35,7 +35,7 @@ static bool has_later_file(int folder, const StringList *names)
 static const char *make_new_place(Arena *arena, const char *state_folder, const char *id,
                                   Error *error)
 {
-    const char *results = path_join(arena, state_folder, "results");
+    const char *results = path_join(arena, state_folder, STATE_RESULTS);
     if (!folder_make(AT_FDCWD, results, 0777, error))
         return NULL;
     bool is_id = *id && strlen(id) <= LONGEST_ID && !id[strspn(id, "0123456789abcdef")];

@@ -27,6 +27,9 @@
 #define RESULT_SUMMARY "summary.md"
 #define RESULT_SUGGESTION "suggested-settings.json"
 
+/* In the state folder: the results that have no --out, or were moved out of one. */
+#define STATE_RESULTS "results"
+
 /* The files that later commands use, and whose digests the report has; up to a NULL. */
 extern const char *const RESULT_DIGESTED[];
 

@@ -74,15 +74,18 @@ void last_result_note(const char *state_folder, const char *checkout, const char
     (void)unlinkat(at, name, 0); /* an older result must not pass for the last */
 }
 
-static bool check_folder(const Note *note, Error *error)
+static bool check_folder(Arena *arena, const char *state_folder, const Note *note, Error *error)
 {
     AUTO_FD int folder = open(note->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder < 0 && errno != ENOENT && errno != ENOTDIR)
         return error_errno(error, "cannot open the last result, %s", note->folder);
     if (folder < 0 || !file_exists(folder, RESULT_REPORT)) {
         error_set(error, "the last result of %s is gone from %s", note->checkout, note->folder);
-        return error_fix(error, "name the folder that it is in now; if another run has taken its "
-                                "place, wait for that, or run `sbx-run gc` if it was killed");
+        return error_fix(
+            error,
+            "name the folder that it is in now; if another run has taken its "
+            "place, wait for that, or, if it was killed, run `sbx-run gc --state-dir %s`",
+            text_shell_quote(arena, state_folder));
     }
     json_auto_t *report = report_load(folder, error);
     if (!report)
@@ -105,7 +108,7 @@ const char *last_result_find(Arena *arena, const char *state_folder, const char 
         error_fix(error, "name a result folder, or give the -C or --state-dir that the run had");
         return NULL;
     }
-    if (!check_folder(&note, error))
+    if (!check_folder(arena, state_folder, &note, error))
         return NULL;
     log_info("the last result is %s, of the run that started at %s", note.folder, note.started_at);
     return note.folder;

@@ -11,6 +11,8 @@
 #include "base/units.h"
 #include "runner/results/report.h"
 
+/* A result folder does not say which state folder its run used. */
+#define GC_OF_THAT_RUN "`sbx-run gc`, with any --state-dir that the run had,"
 #define FETCH_AGAIN "fetch the whole result folder again as the run wrote it, or repeat the run"
 
 /* Release 0.1 left a secret in the patch, and said so only in a sentence: a warning, if the job
@@ -57,7 +59,8 @@ Result *result_open(Arena *arena, const char *path, Error *error)
     if (result->report && read_facts(arena, result, error))
         return result;
     if (error->code == ENOENT || error->code == ENOTDIR)
-        error_fix(error, "name a folder that --out wrote; `sbx-run gc` completes a killed run's");
+        error_fix(error,
+                  "name a folder that --out wrote; " GC_OF_THAT_RUN " completes a killed run's");
     else if (!*error->fix)
         error_fix(error, FETCH_AGAIN);
     error_wrap(error, "the result folder %s", path);
@@ -159,7 +162,8 @@ bool result_read(const Result *result, const char *name, size_t limit, Buffer *c
     if (!text_equal(name, RESULT_PATCH) || file_exists(result->folder, name))
         return true;
     error_set(error, "there is no " RESULT_PATCH ": the run made none");
-    error_fix(error, "`sbx-run show` says why; `sbx-run gc` completes results that were cut short");
+    error_fix(error,
+              "`sbx-run show` says why; " GC_OF_THAT_RUN " completes results that were cut short");
     return refuse(result, error);
 }
 

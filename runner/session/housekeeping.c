@@ -1,14 +1,18 @@
 /* `sbx-run list` and `gc`. */
 #include <errno.h>
+#include <fcntl.h>
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "runner/results/folder.h"
 #include "runner/results/last_result.h"
 #include "runner/session/record.h"
 #include "runner/session/recovery.h"
@@ -160,6 +164,39 @@ bool session_check_last_result(Arena *arena, const char *state_folder, const cha
     return true;
 }
 
+static StringList names_in(Arena *arena, const char *folder)
+{
+    StringList names = {0};
+    Error missing;
+    return folder_list(arena, AT_FDCWD, folder, &names, &missing) ? names : (StringList){0};
+}
+
+/* These may hold the only copy of somebody's work, so only a folder that its owner has emptied
+ * goes. While a run lives, an empty one may be about to be filled. */
+static void tell_what_is_kept(Arena *arena, const char *state_folder)
+{
+    static const struct {
+        const char *name, *holds;
+    } kinds[] = {
+        {STATE_RESULTS, "results"},
+        {STATE_UNTOUCHED, "work that holds a secret"},
+        {STATE_FROM_TMP, "files from /tmp that may not be the job's"},
+    };
+    StringList runs = {0};
+    Error error;
+    bool idle = run_folder_list(arena, state_folder, &runs, &error) && runs.count == 0;
+    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
+        const char *folder = path_join(arena, state_folder, kinds[i].name);
+        StringList names = names_in(arena, folder);
+        size_t kept = 0;
+        list_each (name, &names)
+            kept += !idle || rmdir(path_join(arena, folder, *name)) < 0;
+        if (kept > 0)
+            log_info("%s has %zu folder%s with %s; remove what you no longer need", folder, kept,
+                     kept == 1 ? "" : "s", kinds[i].holds);
+    }
+}
+
 int session_gc(Arena *arena, const char *state_folder)
 {
     Error error;
@@ -177,5 +214,6 @@ int session_gc(Arena *arena, const char *state_folder)
     }
     record_prune(arena, state_folder);
     last_result_prune(state_folder);
+    tell_what_is_kept(arena, state_folder);
     return all_well ? 0 : EXIT_OWN_FAULT;
 }

@@ -89,8 +89,10 @@ bool record_read(Arena *arena, const char *state_folder, const char *id, Session
     if (well_formed && error->code != ENOENT)
         return false;
     error_set(error, "there is no session '%s'", id);
-    return error_fix(error,
-                     "see `sbx-run list`, or begin one: export SBX_SESSION=$(sbx-run start)");
+    return error_fix(
+        error,
+        "see `sbx-run list --state-dir %s`, or begin one: export SBX_SESSION=$(sbx-run start)",
+        text_shell_quote(arena, state_folder));
 }
 
 static StringList record_names(Arena *arena, const char *state_folder)

@@ -7,6 +7,7 @@
 #include "network/protocol.h"
 #include "runner/host/host.h"
 #include "runner/patch/history/history.h"
+#include "runner/results/folder.h"
 #include "runner/session/recovery.h"
 #include "runner/session/run_parts.h"
 #include "runner/session/signals.h"
@@ -46,8 +47,8 @@ static bool open_results(Run *run, Error *error)
         run->folder = run_folder_create(run->arena, policy->state_folder, error);
     if (!run->folder || !(run->staging = run_folder_make_part(run->folder, PART_STAGING, error)))
         return false;
-    const char *fallback =
-        arena_format(run->arena, "%s/results/%s", policy->state_folder, run_folder_id(run->folder));
+    const char *fallback = arena_format(run->arena, "%s/" STATE_RESULTS "/%s", policy->state_folder,
+                                        run_folder_id(run->folder));
     run->results = results_open(run->arena, policy, run->staging, fallback, error);
     return run->results != NULL;
 }

@@ -143,12 +143,12 @@ const char *run_folder_part(RunFolder *folder, const char *name)
 const char *run_folder_for_untouched_work(RunFolder *folder)
 {
     const char *state = path_parent(folder->arena, path_parent(folder->arena, folder->path));
-    return arena_format(folder->arena, "%s/untouched/%s", state, run_folder_id(folder));
+    return arena_format(folder->arena, "%s/" STATE_UNTOUCHED "/%s", state, run_folder_id(folder));
 }
 
 const char *run_folder_for_tmp_files(RunFolder *folder)
 {
-    return path_normalize(folder->arena, folder->path, "../../from-tmp");
+    return path_normalize(folder->arena, folder->path, "../../" STATE_FROM_TMP);
 }
 
 const char *run_folder_make_part(RunFolder *folder, const char *name, Error *error)

@@ -7,6 +7,10 @@
 #include "base/error.h"
 #include "base/list.h"
 
+/* Folders beside STATE/runs. */
+#define STATE_UNTOUCHED "untouched"
+#define STATE_FROM_TMP "from-tmp"
+
 typedef struct RunFolder RunFolder;
 
 /* NULL on failure. */

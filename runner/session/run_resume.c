@@ -208,8 +208,10 @@ bool run_check_resumed(const Run *run, Error *error)
     if (!folder || file_exists(AT_FDCWD, path_join(run->arena, folder, RESULT_REPORT)))
         return true;
     error_set(error, "cannot resume %s: there is no " RESULT_REPORT " in it", folder);
-    return error_fix(error, "name a folder that --out wrote, or leave --resume out of a first run; "
-                            "`sbx-run gc` completes a killed run's");
+    return error_fix(error,
+                     "name a folder that --out wrote, or leave --resume out of a first run; "
+                     "`sbx-run gc --state-dir %s` completes a killed run's",
+                     text_shell_quote(run->arena, run->policy->state_folder));
 }
 
 /* Even after a set-up that failed, so that this result too holds the earlier work. */

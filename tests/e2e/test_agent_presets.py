@@ -70,6 +70,14 @@ def test_a_preset_adds_to_the_settings_that_the_job_may_see(sbx, backend, link):
     assert KEY not in json.dumps(merged) and json.loads(file.read_text()) == own
 
 
+def test_without_mounts_only_a_job_that_is_a_script_is_told_the_agents_arguments(sbx):
+    agent = sbx.write(sbx.checkout / "claude", "#!/bin/sh\n")
+    agent.chmod(0o755)
+    options = "--preset", "claude", "--setup", "true", *DEGRADED
+    assert "call claude with" not in sbx.run(*options, "./claude").expect(0).stderr
+    assert "call claude with" in sbx.sh("./claude", *options).expect(0).stderr
+
+
 @pytest.mark.parametrize("features", ["[features] # mine\nplugins = true\nundo = true\n", ""])
 def test_without_mounts_a_preset_adds_to_settings_in_toml(sbx, features):
     own = f'model = "mine"\n  web_search="live"\nanalytics.level = 1\n{features}'

@@ -151,6 +151,8 @@ def test_the_man_page_renders_every_option_without_warnings(sbx):
     result = sbx.host(need("man"), "--warnings", "-l", sbx.write("sbx-run.1", page)).expect(0)
     assert result.stderr == ""
     assert [name for name, _ in options_in_help(sbx) if name not in result.stdout] == []
+    statuses = re.findall(r"^\| (\d+) \|", (REPOSITORY / "docs/commands.md").read_text(), re.M)
+    assert "122" in statuses and re.findall(r"^\.B (\d+)$", page, re.M) == statuses
     of_publish = re.findall(r"^  (--\S+)", sbx.run("publish", "--help").expect(0).stdout, re.M)
     assert "--branch" in of_publish
     assert [name for name in of_publish if name not in result.stdout] == []

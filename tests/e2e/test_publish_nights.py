@@ -496,6 +496,10 @@ def test_a_renamed_repository_is_named_as_the_cause(forge):
     forge.env = {"SBX_PUBLISH_TOKEN": forge.server.token}
     options = "--forge", "gitea", "--repository", name
     assert "give --server-url" in publish(forge, result, *options).expect(125).stderr
+    bare = publish(forge, result, *options, "--server-url", forge.server.url.split("//")[1])
+    assert "--server-url must start with https://" in bare.expect(125).stderr
+    cloned = publish(forge, result, "--forge", "gitea", "--repository", f"{name}.git")
+    assert "without a server or .git" in cloned.expect(125).stderr
     publish(forge, result, *options, "--server-url", forge.server.url).expect(0)
 
 

@@ -85,6 +85,29 @@ def test_the_task_and_the_start_of_each_attempt_are_shown(sbx):
     assert [line.split()[1:] for line in lines] == [["ATTEMPT", "1"], ["ATTEMPT", "2"]]
 
 
+def test_each_hint_to_run_gc_leads_to_the_state_folder_of_the_run(sbx):
+    state, out = sbx.top / "my state", sbx.top / "out"
+    advice = f"sbx-run gc --state-dir '{state}'"
+    sbx.sh("echo >work", "--state-dir", state, "--out", out).expect(0)
+    (out / "report.json").unlink()
+    assert advice in sbx.run("show", "--state-dir", state).expect(125).stderr
+    assert advice in sbx.sh("true", "--state-dir", state, "--resume", out).expect(125).stderr
+    assert "with any --state-dir that the run had" in sbx.run("show", out).expect(125).stderr
+
+
+def test_gc_names_what_it_keeps_and_removes_only_emptied_folders(sbx):
+    assert sbx.run("gc").expect(0).stderr == ""
+    names = "results/a/report.json", "untouched/a/changes.patch", "from-tmp/a/x", "from-tmp/b/x"
+    files = [sbx.write(sbx.state / name, "kept") for name in names]
+    emptied = sbx.mkdir(sbx.state / "from-tmp/c")
+    said = sbx.run("gc").expect(0).stderr
+    assert f"{sbx.state}/results has 1 folder with results" in said
+    assert f"{sbx.state}/untouched has 1 folder with work that holds a secret" in said
+    assert f"{sbx.state}/from-tmp has 2 folders with files from /tmp" in said
+    assert all(file.exists() for file in files) and not emptied.exists()
+    assert sbx.run("gc", "-q").expect(0).stderr == ""
+
+
 def test_gc_forgets_the_last_result_of_a_checkout_that_is_gone(sbx):
     other = sbx.mkdir("other")
     sbx.sh("true").expect(0)

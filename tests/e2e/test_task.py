@@ -27,6 +27,14 @@ def test_the_reports_task_is_redacted_and_bounded(sbx):
     assert sbx.sh("true").expect(0).report["task"] is None
 
 
+def test_an_agent_that_is_not_installed_is_named(sbx):
+    missing = json.dumps({"sbxRun": {"agents": {"command": ["no-such-agent"]}}})
+    result = sbx.run("--settings", missing, "--task", "go").expect(127)
+    assert "fix: --task needs no-such-agent installed" in result.stderr
+    failing = json.dumps({"sbxRun": {"agents": {"command": ["sh", "-c", "exit 127"]}}})
+    assert "fix:" not in sbx.run("--settings", failing, "--task", "go").expect(127).stderr
+
+
 def test_a_task_file_may_be_a_pipe(sbx):
     assert sbx.run(*ECHO, "--task-file", "/dev/stdin", input="piped").expect(0).stdout == "piped\n"
 
