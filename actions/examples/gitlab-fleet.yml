@@ -13,11 +13,10 @@ workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "schedule"
 
+# --weaker-nested is for an unprivileged container; other runners still give full mode.
 include:
   - component: $CI_SERVER_FQDN/GROUP/sbx-run/run@v1
     inputs:
-      weaker-nested: true # for an unprivileged container; other runners still give full mode
-      preset: claude,npm
       task: Find one piece of duplicated code and remove the duplication.
       setup: npm ci
       verify: npm test
@@ -25,7 +24,7 @@ include:
       resume-unfinished: true
       repository: $CI_PROJECT_NAMESPACE/$PROJECT
       out: results/$PROJECT
-      args: --checkout project --attempts 3 --max-cost 5 --timeout 30m --memory 4G
+      args: --weaker-nested --preset claude,npm --checkout project --attempts 3 --max-cost 5 --timeout 30m --memory 4G
   - component: $CI_SERVER_FQDN/GROUP/sbx-run/publish@v1
     inputs:
       results: results/$PROJECT
