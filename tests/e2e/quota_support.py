@@ -61,5 +61,5 @@ def documented(environment):
 def assert_as_documented(environment, verdict):
     assert verdict["failures"] == [], verdict
     found = {name: claim["status"] for name, claim in verdict["protections"].items()}
-    found |= {"Environment": environment, "backend": verdict["backend"], "Tested": "yes"}
+    found |= {"Environment": environment, "backend": verdict["backend"]}
     assert found == documented(environment), verdict

@@ -73,18 +73,13 @@ def test_the_manual_has_a_row_for_each_tool_and_the_sample_a_case():
     page = (
         (REPOSITORY / "docs/compatibility.md").read_text().partition("\n## ")[2].split("\n## ")[0]
     )
-    rows = re.findall(r"^\| `(\S+)` \|.*" + r"\| (.*) " * 5 + r"\|$", page, re.MULTILINE)
+    rows = re.findall(r"^\| `(\S+)` \|.*" + r"\| (.*) " * 2 + r"\|$", page, re.MULTILINE)
     assert rows == [
-        (
-            name,
-            f"`{' '.join(tool.grant)}`",
-            ", ".join(tool.states),
-            ", ".join(state for state in tool.states if state != "built" or not tool.unmovable),
-            "yes" if tool.asks_when_warm else "no",
-            "yes" if tool.install else "no",
-        )
+        (name, f"`{' '.join(tool.grant)}`", "yes" if tool.asks_when_warm else "no")
         for name, tool in TOOLS.items()
     ]
+    exceptions = re.findall(r"The exception is `(\S+)`", page)
+    assert exceptions == [name for name, tool in TOOLS.items() if tool.unmovable]
     assert f"{len(CASES)} cases" in page and f"{len(SAMPLE)} of them" in page
     assert {case.tool for case in SAMPLE} == set(TOOLS)
     assert {(case.state, case.user) for case in SAMPLE} == set(itertools.product(STATES, USERS))
