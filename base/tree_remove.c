@@ -1,4 +1,5 @@
-/* One descriptor is open at a time and nothing recurses, so depth costs only memory. */
+/* A walk on every core takes away what goes easily. The rest, and every error, is left to one
+ * thread, which has one descriptor open and does not recurse, so that depth costs only memory. */
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,7 +7,11 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/platform.h"
+#include "base/tree_walk.h"
+
+#define DEEPEST_WALKED 32
 
 typedef struct {
     const char *name;
@@ -44,6 +49,25 @@ static bool remove_entry(int at, const char *name)
     return (cause == EPERM || cause == EACCES) && unlink_entry(at, name);
 }
 
+static bool remove_files(void *context, FolderVisit *visit, Error *error)
+{
+    (void)context;
+    if (!visit_open(visit, error))
+        return true;
+    bool emptied = true;
+    list_each (name, &visit->names) {
+        if (unlink_entry(visit->fd, *name))
+            continue;
+        emptied = false;
+        if ((errno == ENOTEMPTY || errno == EEXIST) && visit->depth < DEEPEST_WALKED)
+            visit_enter(visit, *name, false);
+    }
+    if (emptied && visit->depth > 0)
+        (void)unlinkat(visit->fd, path_join(&visit->arena, "..", path_name(visit->path)),
+                       AT_REMOVEDIR);
+    return true;
+}
+
 static bool descend(Removal *removal, int at, const char *name, Error *error)
 {
     struct stat status;
@@ -59,6 +83,8 @@ static bool descend(Removal *removal, int at, const char *name, Error *error)
     if (folder < 0 || fstat(folder, &status) < 0)
         return error_errno(error, "%s", name);
     Level level = {.name = name, .device = status.st_dev, .inode = status.st_ino};
+    if (removal->levels.count == 0 && !tree_walk(folder, remove_files, NULL, error))
+        return false;
     if (!folder_list(&removal->arena, folder, ".", &level.left, error))
         return false;
     list_add(&removal->arena, &removal->levels, level);

@@ -35,8 +35,10 @@ static bool is_in_a_lower(const UpperWalk *walk, const char *path)
 static bool visit_upper(void *context, const WalkEntry *entry)
 {
     UpperWalk *walk = context;
-    if (entry->fd >= 0 && !entry->too_deep && overlay_folder_merges(entry->fd) &&
-        is_in_a_lower(walk, entry->path))
+    AUTO_FD int folder = S_ISDIR(entry->status.st_mode) && !entry->too_deep
+                             ? file_open_beneath(entry->folder, entry->name, O_DIRECTORY, 0)
+                             : -1;
+    if (folder >= 0 && overlay_folder_merges(folder) && is_in_a_lower(walk, entry->path))
         return true;
     list_add(walk->arena, walk->changed, arena_copy(walk->arena, entry->path));
     return false;

@@ -3,11 +3,11 @@
 #include <fcntl.h>
 
 #include "base/fd.h"
-#include "base/file.h"
 #include "base/path.h"
+#include "base/tree_walk.h"
 #include "runner/workspace/platform.h"
 
-/* Each level holds a descriptor. */
+/* Each folder is opened by its whole path. */
 #define DEEPEST_FOLDER 256
 
 #define FOLDER_FLAGS (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
@@ -16,6 +16,7 @@ typedef struct {
     Arena *arena;
     struct timespec moment;
     StringList changed;
+    const char *walked; /* the path of the folder that is being walked */
 } Search;
 
 static bool is_later(const Search *search, const struct stat *status)
@@ -30,24 +31,39 @@ static void note(Search *search, const char *path)
     list_add(search->arena, &search->changed, arena_copy(search->arena, path));
 }
 
+static bool look_into(void *context, FolderVisit *visit, Error *unreadable)
+{
+    Search *search = context;
+    if (!visit_open(visit, unreadable))
+        return true;
+    const char *folder = path_join(&visit->arena, search->walked, visit->path);
+    list_each (name, &visit->names) {
+        struct stat status;
+        if (fstatat(visit->fd, *name, &status, AT_SYMLINK_NOFOLLOW) != 0)
+            continue;
+        if (S_ISDIR(status.st_mode) && visit->depth + 1 < DEEPEST_FOLDER)
+            visit_enter(visit, *name, false);
+        if (is_later(search, &status)) {
+            VISIT_ALONE(visit);
+            note(search, path_join(&visit->arena, folder, *name));
+        }
+    }
+    return true;
+}
+
 /* Returns whether the entry exists. */
-static bool look_at(Search *search, int folder, const char *path, int depth)
+static bool look_at(Search *search, int folder, const char *path)
 {
     struct stat status;
     if (fstatat(folder, path_name(path), &status, AT_SYMLINK_NOFOLLOW) != 0)
         return false;
     if (is_later(search, &status))
         note(search, path);
-    if (!S_ISDIR(status.st_mode) || depth == DEEPEST_FOLDER)
-        return true;
-    AUTO_FD int inner = openat(folder, path_name(path), FOLDER_FLAGS);
-    AUTO_ARENA Arena scratch = {0};
-    StringList names = {0};
-    Error unreadable;
-    if (inner >= 0 && folder_list(&scratch, inner, ".", &names, &unreadable))
-        list_each (name, &names)
-            look_at(search, inner, path_join(&scratch, path, *name), depth + 1);
-    return true;
+    AUTO_FD int inner =
+        S_ISDIR(status.st_mode) ? openat(folder, path_name(path), FOLDER_FLAGS) : -1;
+    Error never;
+    search->walked = path;
+    return inner < 0 || tree_walk(inner, look_into, search, &never);
 }
 
 static void look_for(Search *search, int top, const char *path)
@@ -63,7 +79,7 @@ static void look_for(Search *search, int top, const char *path)
         folder = inner;
     }
     struct stat status;
-    if ((entered + 1 < names.count || !look_at(search, folder, path, 0)) &&
+    if ((entered + 1 < names.count || !look_at(search, folder, path)) &&
         (fstat(folder, &status) != 0 || is_later(search, &status)))
         note(search, path);
 }

@@ -11,11 +11,10 @@ typedef struct {
     int folder;       /* the one that holds it */
     const char *name;
     struct stat status;
-    int fd;        /* a folder's own; else -1 */
     bool too_deep; /* a folder whose content will not be visited */
 } WalkEntry;
 
-/* Returns whether it wants to see the folder's content. */
+/* Returns whether it wants to see the folder's content. One call runs at a time, on any thread. */
 typedef bool WalkVisitor(void *context, const WalkEntry *entry);
 
 /* The top is not visited. `visit` may be NULL. */

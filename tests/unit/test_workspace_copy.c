@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,9 +8,11 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/tree_walk.h"
 #include "runner/workspace/copy.h"
 #include "runner/workspace/manifest.h"
 #include "runner/workspace/platform.h"
+#include "runner/workspace/walk.h"
 #include "tests/unit/unit.h"
 
 static void write_file(const char *path, const char *text)
@@ -124,6 +127,153 @@ TEST(what_was_locked_becomes_readable_but_not_executable)
     assert_int_equal(status_of("tree/left/same").st_mode & 0777, 0400);
 }
 
+/* Enough for threads. Each folder goes into an earlier one; the result names the files. */
+static StringList grow_tree(Arena *arena, unsigned seed)
+{
+    StringList folders = {0}, files = {0};
+    strings_add(arena, &folders, "");
+    for (int i = 0; i < 900; i++) {
+        const char *parent = folders.items[(size_t)rand_r(&seed) % folders.count];
+        const char *path = path_join(arena, parent, arena_format(arena, "%d", i));
+        const char *whole = path_join(arena, "tree", path);
+        int kind = rand_r(&seed) % 8;
+        if (kind == 0) {
+            assert_int_equal(mkdir(whole, i % 2 ? 0755 : 0710), 0);
+            strings_add(arena, &folders, path);
+        } else if (kind == 1) {
+            assert_int_equal(symlink("..", whole), 0);
+        } else {
+            write_file(whole, path);
+            strings_add(arena, &files, path);
+        }
+    }
+    return files;
+}
+
+typedef struct {
+    Arena *arena;
+    StringList lines;
+} Listing;
+
+static void add_line(Listing *listing, const char *top, const char *path)
+{
+    Arena *arena = listing->arena;
+    const char *whole = path_join(arena, top, path);
+    struct stat status = status_of(whole);
+    struct timespec time =
+        S_ISLNK(status.st_mode) ? (struct timespec){0} : status_modified(&status);
+    AUTO_BUFFER Buffer content = {0};
+    StringList names = {0};
+    Error error;
+    if (S_ISREG(status.st_mode))
+        assert_ok(file_read(AT_FDCWD, whole, 999, &content, &error), error);
+    if (S_ISDIR(status.st_mode))
+        assert_ok(folder_list(arena, AT_FDCWD, whole, &names, &error), error);
+    strings_add(arena, &listing->lines,
+                arena_format(arena, "%s %o %lld.%ld %s", path, (unsigned)status.st_mode,
+                             (long long)time.tv_sec, time.tv_nsec, buffer_text(&content)));
+    list_each (name, &names)
+        add_line(listing, top, path_join(arena, path, *name));
+}
+
+static StringList describe(Arena *arena, const char *top)
+{
+    Listing listing = {arena, .lines = {0}};
+    add_line(&listing, top, "");
+    strings_sort_unique(&listing.lines);
+    return listing.lines;
+}
+
+static bool list_path(void *context, const WalkEntry *entry)
+{
+    Listing *listing = context;
+    strings_add(listing->arena, &listing->lines, arena_copy(listing->arena, entry->path));
+    return true;
+}
+
+TEST(a_large_tree_is_copied_walked_and_removed_with_each_entry_once)
+{
+    AUTO_ARENA Arena arena = {0};
+    Error error;
+    grow_tree(&arena, 1);
+    assert_ok(copy_tree("tree", "copy", &(TreeCopy){.arena = &arena}, &error), error);
+    StringList original = describe(&arena, "tree"), copy = describe(&arena, "copy");
+    assert_string_equal(strings_join(&arena, &copy, "\n"), strings_join(&arena, &original, "\n"));
+
+    Listing walked = {&arena, .lines = {0}};
+    assert_ok(walk_tree("copy", list_path, &walked, &error), error);
+    assert_int_equal(walked.lines.count, original.count - 1);
+    strings_sort_unique(&walked.lines);
+    assert_int_equal(walked.lines.count, original.count - 1);
+
+    assert_int_equal(symlink("../../tree", "copy/left/out"), 0);
+    assert_ok(tree_remove(AT_FDCWD, "copy", &error), error);
+    assert_false(file_exists(AT_FDCWD, "copy"));
+    assert_int_equal(describe(&arena, "tree").count, original.count);
+}
+
+#ifdef __linux__
+static void *do_nothing(void *argument)
+{
+    return argument;
+}
+
+/* A limit on processes would not hold for root, but no stack of this size can be had. */
+TEST(a_large_tree_needs_no_second_thread)
+{
+    pthread_attr_t usual, impossible;
+    pthread_t thread;
+    assert_int_equal(pthread_getattr_default_np(&usual), 0);
+    assert_int_equal(pthread_attr_init(&impossible), 0);
+    assert_int_equal(pthread_attr_setstacksize(&impossible, SIZE_MAX / 4), 0);
+    assert_int_equal(pthread_setattr_default_np(&impossible), 0);
+    assert_int_not_equal(pthread_create(&thread, NULL, do_nothing, NULL), 0);
+    a_large_tree_is_copied_walked_and_removed_with_each_entry_once(state);
+    assert_int_equal(pthread_setattr_default_np(&usual), 0);
+}
+#endif
+
+TEST(each_change_in_a_large_tree_is_found)
+{
+    AUTO_ARENA Arena arena = {0};
+    StringList files = grow_tree(&arena, 2), edited = {0};
+    note_tree();
+    for (size_t i = 0; i < files.count; i += 7) {
+        const char *path = path_join(&arena, "tree", files.items[i]);
+        assert_int_equal(i % 2 ? unlink(path) : chmod(path, 0), 0);
+        strings_add(&arena, &edited, files.items[i]);
+    }
+    strings_sort_unique(&edited);
+    assert_changed(strings_join(&arena, &edited, " "));
+}
+
+static bool fail_at_third_level(void *context, FolderVisit *visit, Error *error)
+{
+    (void)context;
+    if (visit->depth == 3)
+        return error_set(error, "too far");
+    if (!visit_open(visit, error))
+        return false;
+    list_each (name, &visit->names) {
+        struct stat status;
+        if (fstatat(visit->fd, *name, &status, AT_SYMLINK_NOFOLLOW) == 0 && S_ISDIR(status.st_mode))
+            visit_enter(visit, *name, false);
+    }
+    return true;
+}
+
+TEST(a_failure_on_any_thread_is_the_walks)
+{
+    AUTO_ARENA Arena arena = {0};
+    Error error;
+    grow_tree(&arena, 3);
+    for (int i = 0; i < 300; i++) /* so that threads run from the second folder on */
+        write_file(arena_format(&arena, "tree/more-%d", i), "");
+    AUTO_FD int top = open("tree", O_RDONLY | O_CLOEXEC);
+    assert_false(tree_walk(top, fail_at_third_level, NULL, &error));
+    assert_string_equal(error.message, "too far");
+}
+
 #define IN_TREE(test) cmocka_unit_test_setup_teardown(test, enter_new_tree, remove_tree)
 
 int main(void)
@@ -133,6 +283,12 @@ int main(void)
         IN_TREE(an_edit_is_found_though_it_keeps_size_and_time),
         IN_TREE(swapped_folders_are_found_though_no_file_was_touched),
         IN_TREE(what_was_locked_becomes_readable_but_not_executable),
+        IN_TREE(a_large_tree_is_copied_walked_and_removed_with_each_entry_once),
+#ifdef __linux__
+        IN_TREE(a_large_tree_needs_no_second_thread),
+#endif
+        IN_TREE(each_change_in_a_large_tree_is_found),
+        IN_TREE(a_failure_on_any_thread_is_the_walks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
