@@ -21,6 +21,9 @@ typedef struct {
 typedef struct {
     JailClaims (*claims)(Arena *arena, const JailSpec *spec);
 
+    /* Refuses views, which are settled, that it cannot give. NULL if it can give any. */
+    bool (*check_views)(const JailViewList *views, Error *error);
+
     /* Runs in the set-up child: calls launch_listen() and then executes something that leads to
      * init. Returns only on failure. */
     bool (*become)(const Launch *launch, Error *error);

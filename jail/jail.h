@@ -115,6 +115,9 @@ typedef struct {
 /* Pure; reads only `backend`, `host` and the switches. */
 JailClaims jail_claims(Arena *arena, const JailSpec *spec);
 
+/* Fails as jail_start() would on views that the back end cannot give. */
+MUST_CHECK bool jail_check_views(Arena *arena, const JailSpec *spec, Error *error);
+
 typedef struct Jail Jail;
 
 /* Returns once init says that every protection is in place. NULL on failure, with nothing left

@@ -200,6 +200,15 @@ static Jail *start(const JailSpec *spec, const Launch *launch,
     return NULL;
 }
 
+bool jail_check_views(Arena *arena, const JailSpec *spec, Error *error)
+{
+    const Backend *backend = backend_find(spec->backend);
+    if (!backend || !backend->check_views)
+        return true;
+    JailViewList views = views_settle(arena, &spec->views);
+    return backend->check_views(&views, error) || error_wrap(error, "cannot start the jail");
+}
+
 Jail *jail_start(Arena *arena, const JailSpec *spec, Error *error)
 {
     const Backend *backend = backend_find(spec->backend);
@@ -207,6 +216,8 @@ Jail *jail_start(Arena *arena, const JailSpec *spec, Error *error)
         *error = spec->host.obstacle;
         return NULL;
     }
+    if (!jail_check_views(arena, spec, error))
+        return NULL;
     if (backend)
         return start(spec, &(Launch){.arena = arena}, backend->become, error);
     error_set(error, "this system has no %s back end", jail_backend_name(spec->backend));

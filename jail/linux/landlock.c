@@ -28,16 +28,22 @@ static bool check_expressible(const JailViewList *views, const JailView *view, E
            error_set(error, "Landlock cannot show other files at %s", view->path);
 }
 
+static bool check_views(const JailViewList *views, Error *error)
+{
+    list_each (view, views) {
+        if (!check_expressible(views, view, error))
+            return false;
+    }
+    return true;
+}
+
 static bool become_landlock(const Launch *launch, Error *error)
 {
     const JailSpec *spec = launch->spec;
     if (spec->host.landlock_abi < 1 || !spec->host.seccomp_listener)
         return error_set(error, "this kernel lacks Landlock or seccomp notifications");
-    list_each (view, &spec->views) {
-        if (!check_expressible(&spec->views, view, error))
-            return false;
-    }
     return launch_listen(launch, error) && launch_warden(launch, NULL, error);
 }
 
-const Backend landlock_backend = {.claims = landlock_claims, .become = become_landlock};
+const Backend landlock_backend = {
+    .claims = landlock_claims, .check_views = check_views, .become = become_landlock};

@@ -11,6 +11,7 @@
 #include "runner/host/host.h"
 #include "runner/plan/verdict.h"
 #include "runner/workspace/host_tmp.h"
+#include "runner/workspace/preview.h"
 
 static size_t count_questions(const Arguments *arguments)
 {
@@ -122,6 +123,15 @@ static HostFacts without_obstacles(HostFacts host)
     return host;
 }
 
+/* Sets `refusal` if the back end could not give the plan's view of the files. */
+static void try_views(Arena *arena, const Plan *plan, Error *refusal)
+{
+    JailSpec jail = plan->jail;
+    Error error = {0};
+    if (!preview_views(arena, plan, &jail.views, &error) || !jail_check_views(arena, &jail, &error))
+        *refusal = error;
+}
+
 /* What a Mac would apply can be seen on any system. Where this host would refuse the run, the
  * rules are those of a host that could run it, and `refusal` says why this one cannot. */
 static bool make_plan(Arena *arena, const Policy *policy, bool thorough, Plan *plan, Error *refusal)
@@ -129,8 +139,10 @@ static bool make_plan(Arena *arena, const Policy *policy, bool thorough, Plan *p
     const HostFacts mac = {.jail.seatbelt = true, .quota.watchdog_is_best = true};
     bool for_mac = policy->backend_forced && policy->backend == JAIL_SEATBELT;
     const HostFacts host = for_mac ? mac : host_probe(arena, policy, thorough);
-    if (plan_make(arena, policy, &host, plan, refusal))
+    if (plan_make(arena, policy, &host, plan, refusal)) {
+        try_views(arena, plan, refusal);
         return true;
+    }
     const HostFacts capable = without_obstacles(host);
     Error again = {0};
     return plan_make(arena, policy, &capable, plan, &again);

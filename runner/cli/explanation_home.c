@@ -2,7 +2,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
-#include "runner/workspace/layout.h"
+#include "runner/workspace/preview.h"
 
 #define MOST_LINKS 40
 #define OWN_HOME "without mounts, the job has a home folder of its own"
@@ -38,8 +38,7 @@ bool verdict_in_moved_home(Arena *arena, const Plan *plan, const char *relative,
                            Verdict *verdict, Error *error)
 {
     Layout layout;
-    const char *folder = path_join(arena, plan->policy->state_folder, "runs/ID/workspace");
-    if (!layout_make(arena, plan, folder, &layout, error))
+    if (!preview_layout(arena, plan, &layout, error))
         return false;
     const char *path = path_normalize(arena, layout.home, *relative ? relative : ".");
     const Step *step = step_for(&layout, path);

@@ -19,7 +19,6 @@ bool explanation_add_seatbelt(Arena *arena, const Plan *plan, json_t *explanatio
 {
     if (plan->jail.backend != JAIL_SEATBELT)
         return true;
-    const char *run_folder = path_resolve(arena, plan->policy->state_folder, "runs/ID");
     const SeatbeltRun run = {
         .proxy_port = EXAMPLE_PORT,
         .mark = "sbx-run.PID.mark",
@@ -27,10 +26,9 @@ bool explanation_add_seatbelt(Arena *arena, const Plan *plan, json_t *explanatio
     };
     JailSpec spec = plan->jail;
     spec.host_ports = plan->network.rules.host_ports;
-    if (!workspace_preview(arena, plan, path_join(arena, run_folder, "workspace"), &spec.views,
-                           error))
+    if (!preview_views(arena, plan, &spec.views, error))
         return false;
-    const char *proxy_folder = path_join(arena, run_folder, "network");
+    const char *proxy_folder = path_join(arena, preview_run_folder(arena, plan), "network");
     list_add(arena, &spec.views, (JailView){.kind = VIEW_READ, .path = proxy_folder});
 
     SeatbeltProfile profile;

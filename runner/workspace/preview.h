@@ -1,7 +1,10 @@
+/* What a run's workspace would be. Nothing is made. */
 #pragma once
 
-#include "runner/plan/plan.h"
+#include "runner/workspace/layout.h"
 
-/* The views that a workspace in `folder` would have. Makes nothing. */
-MUST_CHECK bool workspace_preview(Arena *arena, const Plan *plan, const char *folder,
-                                  JailViewList *views, Error *error);
+/* Stands for the run's folder in what follows. */
+const char *preview_run_folder(Arena *arena, const Plan *plan);
+
+MUST_CHECK bool preview_layout(Arena *arena, const Plan *plan, Layout *layout, Error *error);
+MUST_CHECK bool preview_views(Arena *arena, const Plan *plan, JailViewList *views, Error *error);

@@ -255,3 +255,17 @@ def test_a_tilde_means_the_jobs_own_home_where_that_has_moved(sbx):
 def test_a_default_is_shown_in_its_own_unit(sbx):
     text = sbx.run("explain").expect(0).stdout
     assert "sbxRun.attempts = 1 " in text and "sbxRun.timeout = 1h" in text
+
+
+@pytest.mark.parametrize("rule", ["--deny-read", "--deny-write"])
+def test_it_foretells_what_landlock_cannot_keep_within_a_writable_folder(sbx, rule):
+    inner = sbx.mkdir("shared/inner")
+    options = ["--weaker-nested", "--backend", "landlock", "--allow-write", inner.parent]
+    sbx.sh("true", *options).expect(0)
+    assert explain(sbx, *options)["refusal"] is None
+
+    options += [rule, inner]
+    refusal = explain(sbx, *options)["refusal"]
+    assert f"{inner}, which lies in the writable folder" in refusal
+    assert refusal in sbx.sh("true", *options).expect(125).stderr
+    assert "a run would exit 125 here" in sbx.run("explain", *options, "--write", inner).stderr
