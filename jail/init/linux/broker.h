@@ -12,6 +12,7 @@ typedef struct {
     const InitConfig *config;
     JailViewList views; /* as landlock_views() */
     struct Sockets *sockets;
+    int own_fds; /* /proc/self/fd, which costs more to find than a link in it costs to read */
 } BrokerState;
 
 /* Start it before the filter is loaded, then give it the listener. NULL on failure. */

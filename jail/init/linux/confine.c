@@ -72,7 +72,11 @@ static bool confine_with_landlock(Arena *arena, const InitConfig *config, Error 
     rules_add_process_guards(arena, &rules, config);
     rules_add_metadata(arena, &rules, config);
     rules_add_sockets(arena, &rules);
-    const BrokerState state = {config, landlock_views(arena, config), sockets_create(arena, error)};
+    int own_fds = open("/proc/self/fd", O_PATH | O_CLOEXEC);
+    if (own_fds < 0)
+        return error_errno(error, "cannot open /proc/self/fd");
+    const BrokerState state = {config, landlock_views(arena, config), sockets_create(arena, error),
+                               own_fds};
     return state.sockets && drop_privileges(error) &&
            landlock_replace_mounts(config, LAYER_BROKER, error) &&
            filter_with_broker(arena, &rules, &state, error);

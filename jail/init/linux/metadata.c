@@ -13,6 +13,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "jail/init/linux/broker.h"
 #include "jail/linux/landlock_abi.h"
 #include "jail/linux/mounts.h"
@@ -28,53 +29,53 @@ typedef enum {
 
 typedef struct {
     Naming naming;
-    long (*change)(const Call *call, const char *file, const __u64 *values);
+    long (*change)(const Call *call, int file, const __u64 *values);
     int flags; /* the argument that holds AT_ flags, or 0 */
 } Change;
 
-static long set_mode(const Call *call, const char *file, const __u64 *values)
+static long set_mode(const Call *call, int file, const __u64 *values)
 {
     (void)call;
-    return call_result(chmod(file, (mode_t)values[0]));
+    return call_result(chmod(fd_path(file).text, (mode_t)values[0]));
 }
 
-static long set_owner(const Call *call, const char *file, const __u64 *values)
+static long set_owner(const Call *call, int file, const __u64 *values)
 {
     (void)call;
-    return call_result(chown(file, (uid_t)values[0], (gid_t)values[1]));
+    return call_result(fchownat(file, "", (uid_t)values[0], (gid_t)values[1], AT_EMPTY_PATH));
 }
 
-static long set_size(const Call *call, const char *file, const __u64 *values)
+static long set_size(const Call *call, int file, const __u64 *values)
 {
     (void)call;
-    return call_result(truncate(file, (off_t)values[0]));
+    return call_result(truncate(fd_path(file).text, (off_t)values[0]));
 }
 
-static long set_seconds(const Call *call, const char *file, const __u64 *values)
+static long set_seconds(const Call *call, int file, const __u64 *values)
 {
     struct utimbuf times;
     if (values[0] && !call_read(call, values[0], &times, sizeof times))
         return -errno;
-    return call_result(utime(file, values[0] ? &times : NULL));
+    return call_result(utime(fd_path(file).text, values[0] ? &times : NULL));
 }
 
-static long set_microseconds(const Call *call, const char *file, const __u64 *values)
+static long set_microseconds(const Call *call, int file, const __u64 *values)
 {
     struct timeval times[2];
     if (values[0] && !call_read(call, values[0], times, sizeof times))
         return -errno;
-    return call_result(utimes(file, values[0] ? times : NULL));
+    return call_result(utimes(fd_path(file).text, values[0] ? times : NULL));
 }
 
-static long set_nanoseconds(const Call *call, const char *file, const __u64 *values)
+static long set_nanoseconds(const Call *call, int file, const __u64 *values)
 {
     struct timespec times[2];
     if (values[0] && !call_read(call, values[0], times, sizeof times))
         return -errno;
-    return call_result(utimensat(AT_FDCWD, file, values[0] ? times : NULL, 0));
+    return call_result(utimensat(file, "", values[0] ? times : NULL, AT_EMPTY_PATH));
 }
 
-static long set_attribute(const Call *call, const char *file, const __u64 *values)
+static long set_attribute(const Call *call, int file, const __u64 *values)
 {
     AUTO_ARENA Arena arena = {0};
     size_t size = values[2];
@@ -84,14 +85,14 @@ static long set_attribute(const Call *call, const char *file, const __u64 *value
     void *value = arena_alloc(&arena, size + 1);
     if (!name || !call_read(call, values[1], value, size))
         return -errno;
-    return call_result(setxattr(file, name, value, size, (int)values[3]));
+    return call_result(setxattr(fd_path(file).text, name, value, size, (int)values[3]));
 }
 
-static long remove_attribute(const Call *call, const char *file, const __u64 *values)
+static long remove_attribute(const Call *call, int file, const __u64 *values)
 {
     AUTO_ARENA Arena arena = {0};
     const char *name = call_read_text(&arena, call, values[0]);
-    return name ? call_result(removexattr(file, name)) : -errno;
+    return name ? call_result(removexattr(fd_path(file).text, name)) : -errno;
 }
 
 static int open_subject(const Call *call, const Change *change)
@@ -119,7 +120,7 @@ static int open_subject(const Call *call, const Change *change)
 static bool is_the_jobs(const Call *call, int file)
 {
     AUTO_ARENA Arena arena = {0};
-    const char *path = file_read_link(&arena, AT_FDCWD, fd_path(file).text);
+    const char *path = file_read_link(&arena, call->state->own_fds, path_name(fd_path(file).text));
     struct stat status;
     if (!path || fstat(file, &status) < 0 || S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
         return false;
@@ -135,7 +136,7 @@ static long serve_change(const Call *call)
         return -errno;
     if (!is_the_jobs(call, file))
         return -EACCES;
-    return change->change(call, fd_path(file).text, &call->args[change->naming == BY_AT ? 2 : 1]);
+    return change->change(call, file, &call->args[change->naming == BY_AT ? 2 : 1]);
 }
 
 /* The slave side of a pty whose master the job holds. While the slave is open, its number cannot
