@@ -9,9 +9,6 @@
 /* fork() into the cgroup v2 with that folder. -1 where that cannot be done. */
 pid_t platform_fork_into(int cgroup_folder);
 
-/* How many threads of this process can run at once; at least 1. */
-size_t platform_usable_cpus(void);
-
 /* The flags with which a send() neither waits nor raises SIGPIPE. */
 int platform_send_flags(void);
 

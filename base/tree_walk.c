@@ -2,15 +2,14 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
 #include "base/fd.h"
 #include "base/file.h"
-#include "base/platform.h"
+#include "base/task.h"
 
-/* More would mostly wait for the file system's locks. */
-#define MOST_THREADS 8
+/* However few the cores, since a thread often waits for the disk, as when it frees blocks. */
+#define THREADS 8
 /* Fewer entries take less time than threads need to start. */
 #define ENTRIES_FOR_THREADS 256
 
@@ -37,8 +36,7 @@ typedef struct TreeWalk {
     size_t busy, entries;
     bool failed, spread;
     Error *error;
-    pthread_t helpers[MOST_THREADS - 1];
-    size_t helper_count;
+    Task helpers[THREADS - 1];
 } TreeWalk;
 
 static const char *path_of(Arena *arena, const WalkNode *node)
@@ -113,24 +111,7 @@ static void visit_next(TreeWalk *walk)
     }
 }
 
-static void *work(void *argument);
-
-/* A thread that cannot be had, as under a limit on processes, leaves its share to the others. */
-static void start_helpers(TreeWalk *walk)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    walk->spread = true;
-    if (pthread_sigmask(SIG_SETMASK, &all, &before) != 0)
-        return;
-    size_t cpus = platform_usable_cpus();
-    while (walk->helper_count + 1 < cpus && walk->helper_count < ARRAY_COUNT(walk->helpers) &&
-           pthread_create(&walk->helpers[walk->helper_count], NULL, work, walk) == 0)
-        walk->helper_count++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
-static void *work(void *argument)
+static void work(void *argument)
 {
     TreeWalk *walk = argument;
     pthread_mutex_lock(&walk->lock);
@@ -139,13 +120,15 @@ static void *work(void *argument)
             pthread_cond_wait(&walk->changed, &walk->lock);
             continue;
         }
-        if (!walk->spread && walk->entries >= ENTRIES_FOR_THREADS)
-            start_helpers(walk);
+        if (!walk->spread && walk->entries >= ENTRIES_FOR_THREADS) {
+            walk->spread = true;
+            for (size_t i = 0; i < ARRAY_COUNT(walk->helpers); i++)
+                task_start(&walk->helpers[i], work, walk);
+        }
         visit_next(walk);
     }
     pthread_cond_broadcast(&walk->changed);
     pthread_mutex_unlock(&walk->lock);
-    return NULL;
 }
 
 bool tree_walk(int top, FolderVisitor *visitor, void *context, Error *error)
@@ -159,8 +142,8 @@ bool tree_walk(int top, FolderVisitor *visitor, void *context, Error *error)
                      .waiting = &(WalkNode){.name = "."},
                      .error = error};
     work(&walk);
-    for (size_t i = 0; i < walk.helper_count; i++)
-        pthread_join(walk.helpers[i], NULL);
+    for (size_t i = 0; i < ARRAY_COUNT(walk.helpers); i++)
+        task_finish(&walk.helpers[i]);
     pthread_cond_destroy(&walk.changed);
     pthread_mutex_destroy(&walk.lock);
     pthread_mutex_destroy(&walk.visitors_lock);

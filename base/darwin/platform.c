@@ -53,12 +53,6 @@ pid_t platform_fork_into(int cgroup_folder)
     return -1;
 }
 
-size_t platform_usable_cpus(void)
-{
-    long count = sysconf(_SC_NPROCESSORS_ONLN);
-    return count > 1 ? (size_t)count : 1;
-}
-
 int platform_send_flags(void)
 {
     return SEND_WITHOUT_WAITING | MSG_DONTWAIT | MSG_NOSIGNAL;

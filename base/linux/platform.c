@@ -4,10 +4,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <linux/sched.h>
-#include <sched.h>
 #include <signal.h>
-#include <stdint.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -33,26 +30,6 @@ pid_t platform_fork_into(int cgroup_folder)
     struct clone_args arguments = {
         .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD, .cgroup = (unsigned)cgroup_folder};
     return (pid_t)syscall(SYS_clone3, &arguments, sizeof arguments);
-}
-
-/* A container sees its own cgroup at the top. The file holds a slice or "max", and a period. */
-static size_t cpus_of_container(void)
-{
-    AUTO_BUFFER Buffer text = {0};
-    Error missing;
-    if (!file_read(AT_FDCWD, "/sys/fs/cgroup/cpu.max", 64, &text, &missing))
-        return SIZE_MAX;
-    char *rest;
-    size_t slice = strtoul(buffer_text(&text), &rest, 10), period = strtoul(rest, NULL, 10);
-    return slice && period ? (slice - 1) / period + 1 : SIZE_MAX;
-}
-
-size_t platform_usable_cpus(void)
-{
-    cpu_set_t set;
-    size_t allowed = sched_getaffinity(0, sizeof set, &set) == 0 ? (size_t)CPU_COUNT(&set) : 1;
-    size_t granted = cpus_of_container();
-    return granted < allowed ? granted : allowed;
 }
 
 int platform_send_flags(void)

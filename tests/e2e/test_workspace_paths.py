@@ -212,6 +212,15 @@ def test_a_copys_index_is_fresh_and_hides_no_edit(sbx, kind, version):
     assert result.patch == b""
 
 
+@pytest.mark.slow
+def test_an_index_that_is_large_enough_for_threads_is_fresh_throughout(sbx):
+    names = [f"{number % 7}/{number}" for number in range(2003)]
+    sbx.make_checkout(dict.fromkeys(names, "a\n"))
+    sbx.git("update-index", "--index-version", 4)
+    sbx.write(sbx.checkout / "3/3", "edited\n")
+    check(sbx, 'test "$(git diff-files --name-only)" = 3/3', *COPY)
+
+
 @pytest.mark.parametrize("kind", [(), LANDLOCK], ids=["default", "landlock"])
 @pytest.mark.parametrize("credentials", ["strict", "standard"])
 @pytest.mark.parametrize("scope", ["--global", "--local", "variables"])

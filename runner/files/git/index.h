@@ -26,6 +26,7 @@ typedef struct {
 
 typedef void IndexRenewal(void *context, const char *path, IndexStatus *status);
 
-/* Lets `renew` change each entry's status, in place. If false, the buffer holds no valid index. */
+/* Lets `renew` change each entry's status, in place, on several threads at once. If false, the
+ * buffer holds no valid index. */
 MUST_CHECK bool git_index_renew(Buffer *index, size_t hash_size, IndexRenewal *renew,
                                 void *context);
