@@ -17,6 +17,7 @@ import pytest
 import yaml
 
 from ci_support import component_script
+from forge_support import GitHub
 from harness import BUILD, REPOSITORY, need
 from harness.isolation import remove_tree
 from network_support import ALLOW, DEGRADED, Internet
@@ -90,9 +91,8 @@ class Image:
             for file in (need(name), *libraries):
                 shutil.copy(file, folder)
             (loader,) = [Path(file).name for file in libraries if "/ld-" in file]
-            script = (
-                f'#!/bin/sh\nexec {TOOLS}/{loader} --library-path {TOOLS} {TOOLS}/{name} "$@"\n'
-            )
+            script = "#!/bin/sh\n" + ("export GIT_EXEC_PATH=/usr/local/bin\n" * (name == "git"))
+            script += f'exec {TOOLS}/{loader} --library-path {TOOLS} {TOOLS}/{name} "$@"\n'
             self.sbx.write(self.local / "bin" / name, script, 0o755)
 
     def host(self, *argv, env=None, **options):
@@ -151,6 +151,19 @@ def test_work_is_made_verified_resumed_and_applied(sbx, image, mode):
     variables = (sbx.checkout / "variables").read_text()
     assert "PATH=" in variables
     assert not re.search("^(LD_|LOCPATH|GCONV)|/bundle$", variables, re.MULTILINE)
+
+
+def test_the_images_git_bundles_and_publishes_the_jobs_commits(sbx, image):
+    image.add("git")
+    forge = GitHub(sbx)
+    script = "touch one two; git add one; git -c user.name=A -c user.email=a@b.test commit -qm One"
+    image.run(*DEGRADED, "--out", "../out", "-c", script).expect(0)
+    for name, tip in ("commits", "HEAD"), ("tree", "refs/sbx-run/sealed"):
+        assert tip in sbx.git("bundle", "list-heads", sbx.top / f"out/{name}.bundle").split()
+    if not image.is_busybox:  # there, git has none of its transports
+        image.run("publish", "../out", "--branch", "night", env=forge.env).expect(0)
+        assert forge.git("diff", "--name-only", "main", "night").split() == ["one", "two"]
+        assert forge.git("log", "--format=%s", "-1", "night~") == "One"
 
 
 def test_the_proxy_looks_up_names_and_checks_certificates(sbx, image, mode):

@@ -1,5 +1,6 @@
 #include "runner/patch/seal/bundles.h"
 
+#include "base/random.h"
 #include "base/sorted.h"
 #include "base/text.h"
 #include "runner/patch/collect/barriers.h"
@@ -155,27 +156,13 @@ void bundles_revisions(const Sealer *sealer, const JobHistory *history, Buffer *
         exclude_known(sealer, revisions);
 }
 
-static bool create(const Sealer *sealer, const char *file, const Buffer *packed_refs,
-                   const Buffer *revisions, Error *error)
-{
-    return git_write_file(&sealer->git, "packed-refs", packed_refs, error) &&
-           git_run(&sealer->git, GIT_WORDS("bundle", "create", "-q", file, "--stdin"), revisions,
-                   NULL, error);
-}
-
-/* A bundle names its tips as the repository does. */
+/* A bundle names its tips as the repository does. Before 2.31 `git bundle` misreads --stdin, and
+ * a command line is too short, so the known commits become refs too, where the job can have none.
+ */
 bool bundles_write_commits(const Sealer *sealer, const JobHistory *history, const char *file,
                            Error *error)
 {
-    AUTO_BUFFER Buffer head = {0}, packed = {0}, revisions = {0};
-    if (history->head) {
-        buffer_format(&head, "%s\n", history->head);
-        buffer_add_text(&revisions, "HEAD\n");
-    }
-    list_each (ref, &history->refs) {
-        buffer_format(&packed, "%s %s\n", ref->id, ref->name);
-        buffer_format(&revisions, "%s\n", ref->name);
-    }
+    Arena *arena = sealer->arena;
     /* Git refuses to bundle nothing, as after a switch to a commit that the checkout has. */
     AUTO_BUFFER Buffer ids = {0}, first = {0};
     bundles_revisions(sealer, history, &ids);
@@ -184,9 +171,26 @@ bool bundles_write_commits(const Sealer *sealer, const JobHistory *history, cons
         return false;
     if (first.size == 0)
         return true;
-    exclude_known(sealer, &revisions);
+
+    const char *space = random_hex(arena, 16, error);
+    if (!space)
+        return false;
+    AUTO_BUFFER Buffer head = {0}, packed = {0};
+    list_each (ref, &history->refs)
+        buffer_format(&packed, "%s %s\n", ref->id, ref->name);
+    for (size_t i = 0; i < sealer->proposal.known.count; i++)
+        buffer_format(&packed, "%s refs/%s/%zu\n", sealer->proposal.known.items[i], space, i);
+    StringList words = {0};
+    strings_add(arena, &words, "bundle", "create", "-q", file);
+    if (history->head) {
+        buffer_format(&head, "%s\n", history->head);
+        strings_add(arena, &words, "HEAD");
+    }
+    strings_add(arena, &words, arena_format(arena, "--exclude=refs/%s/*", space), "--glob=refs/*",
+                "--not", arena_format(arena, "--glob=refs/%s/*", space));
     return (head.size == 0 || git_write_file(&sealer->git, "HEAD", &head, error)) &&
-           create(sealer, file, &packed, &revisions, error);
+           git_write_file(&sealer->git, "packed-refs", &packed, error) &&
+           git_run(&sealer->git, words.items, NULL, NULL, error);
 }
 
 bool bundles_write_tree(const Sealer *sealer, const JobHistory *history, const char *file,
@@ -203,8 +207,10 @@ bool bundles_write_tree(const Sealer *sealer, const JobHistory *history, const c
                              error);
     if (!carrier)
         return false;
-    AUTO_BUFFER Buffer packed = {0}, revisions = {0};
+    AUTO_BUFFER Buffer packed = {0};
     buffer_format(&packed, "%s " SEALED_REF "\n", carrier);
-    buffer_format(&revisions, SEALED_REF "\n^%s\n", sealer->newest_base);
-    return create(sealer, file, &packed, &revisions, error);
+    const char *known = arena_format(sealer->arena, "^%s", sealer->newest_base);
+    return git_write_file(&sealer->git, "packed-refs", &packed, error) &&
+           git_run(&sealer->git, GIT_WORDS("bundle", "create", "-q", file, SEALED_REF, known), NULL,
+                   NULL, error);
 }
