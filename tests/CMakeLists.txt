@@ -37,3 +37,9 @@ endif()
 
 add_executable(split-commands tools/split_commands.c)
 target_link_libraries(split-commands PRIVATE sbx_commands PkgConfig::JANSSON)
+
+if(SBX_PLATFORM STREQUAL linux)
+    add_executable(posing-mac tools/posing_mac.c ../runner/main.c ../jail/darwin/seatbelt.c)
+    target_link_libraries(posing-mac PRIVATE sbx_cli)
+    target_link_options(posing-mac PRIVATE LINKER:--wrap=jail_probe,--wrap=seatbelt_command)
+endif()

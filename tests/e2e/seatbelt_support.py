@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import need
+from harness import REPOSITORY, need
 from settings_support import explain
 
 TOOLS = Path(os.environ.get("SBX_TOOLS", "/var/cache/sbx-run-tools"))
@@ -89,6 +89,20 @@ class Profile:
                 ):
                     return action == "allow"
         raise AssertionError("the profile has no default")
+
+
+def on_a_mac(path):
+    return Path(re.sub("^/(tmp|var|etc)/", r"/private/\1/", str(path)))
+
+
+def reviewed(file):
+    text = file.read_text()
+    return parse(text, dict(re.findall(r"^; ([A-Z]+_\d+)=(.*)", text, re.MULTILINE)))
+
+
+def reviewed_rules():
+    for file in REPOSITORY.glob("tests/unit/seatbelt/*.sb"):
+        yield from reviewed(file)
 
 
 def our_profile(sbx, *options):

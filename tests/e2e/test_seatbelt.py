@@ -11,8 +11,11 @@ from seatbelt_support import (
     Profile,
     codex_profile_text,
     names,
+    on_a_mac,
     our_profile,
     parse,
+    reviewed,
+    reviewed_rules,
     runtime_profile,
 )
 from settings_support import explain, put
@@ -27,20 +30,6 @@ SWITCHES = {
     "sandbox__network__allowMachLookup": ["com.example.one", "com.example.many.*"],
 }
 RUNTIME_SWITCHES = {key.split("__")[-1]: value for key, value in SWITCHES.items()}
-
-
-def on_a_mac(path):
-    return Path(re.sub("^/(tmp|var|etc)/", r"/private/\1/", str(path)))
-
-
-def reviewed(file):
-    text = file.read_text()
-    return parse(text, dict(re.findall(r"^; ([A-Z]+_\d+)=(.*)", text, re.MULTILINE)))
-
-
-def reviewed_rules():
-    for file in REPOSITORY.glob("tests/unit/seatbelt/*.sb"):
-        yield from reviewed(file)
 
 
 def proxy_rules():

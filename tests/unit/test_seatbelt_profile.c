@@ -92,7 +92,7 @@ TEST(every_switch_is_as_reviewed)
     assert_as_reviewed(&arena, &spec, "switches.sb");
 }
 
-/* As for unpacking --source. The jails for sealing and --resume differ only in their views. */
+/* As for unpacking --source. test_seatbelt_helpers.py has those of sealing and --resume. */
 TEST(a_helpers_jail_is_as_reviewed)
 {
     AUTO_ARENA Arena arena = {0};
