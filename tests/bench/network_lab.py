@@ -1,5 +1,6 @@
 """nginx as the remote host, and squid and tinyproxy as peers, all on this namespace's loopback."""
 
+import shlex
 import socket
 from collections.abc import Callable
 from functools import cached_property
@@ -91,6 +92,9 @@ class NetworkLab:
     def direct(self, url: str) -> Callable[[], float]:
         return self.proxied("", url)
 
-    def sandboxed(self, url: str, *options: str) -> Callable[[], float]:
-        command = [*self.grants, "--ca-cert", self.certificate, *options, "--", *TIMED_CURL, url]
+    def sandboxed(self, url: str) -> Callable[[], float]:
+        """As on the other side, curl gets only the CAs that it needs. It would parse the system's
+        again for each connection, in a run or not, and that would hide the proxy's cost."""
+        script = f'exec {shlex.join([*TIMED_CURL, url])} --cacert "$NODE_EXTRA_CA_CERTS"'
+        command = [*self.grants, "--ca-cert", self.certificate, "-c", script]
         return lambda: transfer_seconds(self.sbx.run(*command, cwd=self.checkout))
