@@ -18,6 +18,9 @@ void platform_await_receipt(int socket, const int *fds, size_t count, int millis
 /* Gives one end of a socket pair room for tens of kilobytes, where it has less. */
 void platform_widen_socket(int socket);
 
+/* Gives the heap's free pages back to the system, where the C library would keep them. */
+void platform_trim_heap(void);
+
 /* Whether poll() can watch every kind of file that select() can. */
 bool platform_polls_any_file(void);
 

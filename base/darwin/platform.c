@@ -95,6 +95,10 @@ void platform_widen_socket(int socket)
         (void)setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
 }
 
+void platform_trim_heap(void)
+{
+}
+
 /* poll() is built on kqueue, which refuses /dev/tty and never tells of a FIFO's end. */
 bool platform_polls_any_file(void)
 {

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <linux/openat2.h>
 #include <linux/sched.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -45,6 +46,13 @@ void platform_await_receipt(int socket, const int *fds, size_t count, int millis
 void platform_widen_socket(int socket)
 {
     (void)socket;
+}
+
+void platform_trim_heap(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 bool platform_polls_any_file(void)

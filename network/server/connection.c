@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/platform.h"
 #include "network/server/exchange.h"
 #include "network/server/outcome.h"
 
@@ -17,6 +18,7 @@
 static void destroy(Connection *connection)
 {
     Server *server = connection->server;
+    bool filled_buffers = connection->job.bytes_read + connection->job.bytes_written > LARGE_READ;
     connection_close_upstream(connection);
     exchange_free(connection);
     splice_release(&connection->sending);
@@ -27,6 +29,8 @@ static void destroy(Connection *connection)
     TAILQ_REMOVE(&server->connections, connection, link);
     server->connection_count--;
     free(connection);
+    if (filled_buffers && server->connection_count == 0)
+        platform_trim_heap();
 }
 
 static void wake(Connection *connection)

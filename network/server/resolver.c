@@ -46,8 +46,7 @@ struct Resolver {
     Watches watches;
     void (*resolved)(void *);
     void *context;
-    size_t used;
-    Entry entries[MOST_NAMES];
+    LIST(Entry *) entries;
 };
 
 static void set_timer(Resolver *resolver)
@@ -221,21 +220,24 @@ static void start_lookup(Entry *entry)
 
 static Entry *find_entry(Resolver *resolver, const Host *host)
 {
-    for (Entry *entry = resolver->entries; entry < resolver->entries + resolver->used; entry++)
-        if (text_equal(entry->host.name, host->name))
-            return entry;
+    list_each (entry, &resolver->entries)
+        if (text_equal((*entry)->host.name, host->name))
+            return *entry;
     return NULL;
 }
 
-/* An unused entry, else the oldest; NULL if all are pending. */
+/* A new entry, else the oldest; NULL if all are pending. */
 static Entry *spare_entry(Resolver *resolver)
 {
-    if (resolver->used < MOST_NAMES)
-        return &resolver->entries[resolver->used++];
+    if (resolver->entries.count < MOST_NAMES) {
+        Entry *entry = arena_alloc(&resolver->arena, sizeof *entry);
+        list_add(&resolver->arena, &resolver->entries, entry);
+        return entry;
+    }
     Entry *oldest = NULL;
-    for (Entry *entry = resolver->entries; entry < resolver->entries + MOST_NAMES; entry++)
-        if (!entry->pending && (!oldest || entry->expires < oldest->expires))
-            oldest = entry;
+    list_each (entry, &resolver->entries)
+        if (!(*entry)->pending && (!oldest || (*entry)->expires < oldest->expires))
+            oldest = *entry;
     return oldest;
 }
 

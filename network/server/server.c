@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/fd.h"
+#include "base/platform.h"
 #include "network/protocol.h"
 #include "network/server/confine.h"
 #include "network/server/connection.h"
@@ -196,6 +197,7 @@ bool server_run(Server *server, bool own_namespace)
     bool served = prepare(server, own_namespace, &error);
     if (served) {
         reporter_ready(&server->reporter);
+        platform_trim_heap(); /* the bundles were made there */
         served =
             event_base_dispatch(server->events) == 0 || error_set(&error, "its event loop failed");
         connections_end_all(server);

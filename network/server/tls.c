@@ -20,7 +20,9 @@ static bool prepare_authority(Authority *authority, const ProxySpec *spec, Error
 
 bool tls_prepare(Tls *tls, Arena *arena, const ProxySpec *spec, Error *error)
 {
-    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT, NULL))
+    if (!OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG | OPENSSL_INIT_NO_ATEXIT |
+                                 OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS,
+                             NULL))
         return error_set(error, "cannot start OpenSSL");
     tls->method = stream_tls_method();
     if (!tls->method)
@@ -34,7 +36,9 @@ bool tls_prepare(Tls *tls, Arena *arena, const ProxySpec *spec, Error *error)
 /* AES-128 comes first because every byte is decrypted and encrypted again. */
 static SSL_CTX *make_context(const SSL_METHOD *method)
 {
-    SSL_CTX *context = SSL_CTX_new(method);
+    /* OpenSSL's texts for its errors take memory, and are never shown. */
+    bool started = OPENSSL_init_ssl(OPENSSL_INIT_NO_LOAD_SSL_STRINGS, NULL);
+    SSL_CTX *context = started ? SSL_CTX_new(method) : NULL;
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
         !SSL_CTX_set_ciphersuites(context, "TLS_AES_128_GCM_SHA256:TLS_AES_256_GCM_SHA384:"
                                            "TLS_CHACHA20_POLY1305_SHA256")) {
