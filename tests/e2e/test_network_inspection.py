@@ -8,6 +8,7 @@ import threading
 
 import pytest
 
+from harness import need
 from network_support import ALLOW, CURL, PUBLIC, Internet, codes, hosts, python, settings
 
 REAL = "real-0123456789abcdefghijklmnopqrstuvwxyz"
@@ -53,6 +54,21 @@ def test_a_run_that_can_reach_no_host_gets_no_ca(sbx):
     script = 'echo "${JAVA_TOOL_OPTIONS:-none}"'
     assert sbx.sh(script).expect(0).stdout == "none\n"
     assert "trustStore" in sbx.sh(script, *ALLOW).expect(0).stdout
+
+
+def test_the_runs_ca_passes_a_strict_check_of_its_own_signature(sbx):
+    check = f"{need('openssl')} verify -x509_strict -check_ss_sig"
+    script = f'{check} -CAfile "$SSL_CERT_FILE" "$NODE_EXTRA_CA_CERTS"'
+    assert sbx.sh(script, *ALLOW).expect(0).stdout.endswith(": OK\n")
+
+
+def test_only_the_certificates_of_an_untidy_pem_file_reach_the_job(sbx, net):
+    certificate, key = net.ca.read_text(), (sbx.top / "pki/ca.key").read_text()
+    begin, *lines, end = certificate.splitlines()
+    broken = f"{begin}\n!!!!\n{end}\n{begin}\n{end}\n{begin}\nAAAA\n"
+    untidy = f"{begin}\r\n{lines[0]} \r\n{''.join(lines[1:])}\r\n{end}"
+    file = sbx.write("untidy.pem", f"# a-comment\n{key}{broken}{untidy}")
+    assert sbx.sh('cat "$NODE_EXTRA_CA_CERTS"', "--ca-cert", file).expect(0).stdout == certificate
 
 
 def test_the_users_own_ca_signs_and_no_key_can_be_read(sbx, net):
