@@ -1,7 +1,5 @@
 #include "network/proxy.h"
 
-#include <errno.h>
-#include <event2/event.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -10,11 +8,8 @@
 #include "base/environment.h"
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/process.h"
-#include "base/program.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "meter/protocol.h"
 #include "network/ca_variables.h"
 #include "network/job_view.h"
 #include "network/protocol.h"
@@ -24,11 +19,8 @@
 #define START_MS 20000
 #define ORDER_MS 1000
 #define STOP_MS 1000
-#define RETRY_US 100000
 #define LAST_WORDS_MOST_BYTES 1024
 #define STATUS_KILLED (128 + SIGKILL)
-#define MESSAGES_PER_STEP 64
-#define MESSAGES_PER_FLUSH 4096
 
 /* The helper gets only the variables that name proxies and certificates. */
 static const StringList *network_variables(Arena *arena, const StringList *environment)
@@ -49,23 +41,13 @@ static const StringList *network_variables(Arena *arena, const StringList *envir
 
 static bool start_helper(Proxy *proxy, Error *error)
 {
-    ProcessSpec process = {.program = program_helper(proxy->arena, "sbx-proxy", error),
-                           .folder = "/",
-                           .fd_count = METER_LINK_FD + 1,
-                           .new_session = true};
-    AUTO_FD int theirs = -1;
+    const char *argument = proxy->spec.own_namespace ? PROXY_NAMESPACE_ARGUMENT : NULL;
+    AUTO_FD int last_words = -1;
     AUTO_FD int errors = -1;
-    if (!process.program || !fd_socket_pair(&proxy->channel, &theirs, error) ||
-        !fd_pipe(&proxy->last_words, &errors, error) || !fd_set_nonblocking(errors, error))
+    if (!fd_pipe(&last_words, &errors, error) || !fd_set_nonblocking(errors, error) ||
+        !helper_spawn(&proxy->helper, "sbx-proxy", argument, errors, proxy->spec.meter_link, error))
         return false;
-    process.fds = (const int[]){-1, -1, errors, theirs, proxy->spec.meter_link};
-    strings_add(proxy->arena, &process.argv, "sbx-proxy",
-                proxy->spec.own_namespace ? PROXY_NAMESPACE_ARGUMENT : NULL);
-    pid_t pid;
-    if (!process_start(&process, &pid, error))
-        return false;
-    proxy->pid = pid;
-    fd_close(&theirs);
+    proxy->last_words = fd_take(&last_words);
 
     ProxySpec spec = proxy->spec;
     spec.caller_environment = network_variables(proxy->arena, spec.caller_environment);
@@ -73,14 +55,7 @@ static bool start_helper(Proxy *proxy, Error *error)
     AUTO_BUFFER Buffer body = {0};
     protocol_put_spec(&body, &spec);
     wire_put_optional_text(&body, proxy->credential);
-    return channel_send(proxy->channel, &body, NULL, 0, START_MS, error);
-}
-
-static void stop_watching(Proxy *proxy)
-{
-    list_each (watch, &proxy->watches)
-        event_free(*watch);
-    proxy->watches.count = 0;
+    return channel_send(proxy->helper.channel, &body, NULL, 0, START_MS, error);
 }
 
 static void close_listeners(Proxy *proxy)
@@ -104,61 +79,36 @@ static void explain_death(Proxy *proxy, int status)
 /* With the listeners gone, the job's network is closed. */
 static void end_helper(Proxy *proxy)
 {
-    stop_watching(proxy);
+    bool ran = proxy->helper.pid > 0;
+    int status = helper_end(&proxy->helper);
     close_listeners(proxy);
-    fd_close(&proxy->channel);
-    message_clear(&proxy->incoming);
-    if (proxy->pid > 0) {
-        kill(proxy->pid, SIGKILL);
-        int status = process_wait(proxy->pid);
-        bool crashed = status > 0 && status != STATUS_KILLED;
-        if (crashed || proxy->totals.proxy_died)
-            explain_death(proxy, status);
-        proxy->totals.proxy_died |= crashed && proxy->ready;
-    }
+    bool crashed = status > 0 && status != STATUS_KILLED;
+    if (ran && (crashed || proxy->totals.proxy_died))
+        explain_death(proxy, status);
+    proxy->totals.proxy_died |= crashed && proxy->ready;
     fd_close(&proxy->last_words);
-    proxy->pid = 0;
 }
 
-static void give_up(Proxy *proxy)
+static void give_up(void *context, const Error *cause)
 {
+    Proxy *proxy = context;
+    if (proxy->stopping)
+        return;
+    if (cause && proxy->helper.pid == 0)
+        proxy->failure = *cause;
     proxy->totals.proxy_died = true;
     end_helper(proxy);
-}
-
-static void receive_waiting(Proxy *proxy, int most)
-{
-    ChannelStatus status = CHANNEL_MESSAGE;
-    while (proxy->pid > 0 && status == CHANNEL_MESSAGE && most-- > 0)
-        status = proxy_receive(proxy, 0);
-    if (status == CHANNEL_CLOSED && !proxy->stopping)
-        give_up(proxy);
-}
-
-static void on_report(evutil_socket_t fd, short what, void *proxy)
-{
-    (void)fd, (void)what;
-    receive_waiting(proxy, MESSAGES_PER_STEP);
-}
-
-static bool watch(Proxy *proxy, int fd, event_callback_fn callback, Error *error)
-{
-    struct event *event = event_new(proxy->events, fd, EV_READ | EV_PERSIST, callback, proxy);
-    if (event)
-        list_add(proxy->arena, &proxy->watches, event);
-    return (event && event_add(event, NULL) == 0) || error_set(error, "cannot watch a socket");
 }
 
 static bool order(Proxy *proxy, OrderKind kind, const int *fds, size_t fd_count, Error *error)
 {
     AUTO_BUFFER Buffer body = {0};
     wire_put_number(&body, kind);
-    return channel_send(proxy->channel, &body, fds, fd_count, ORDER_MS, error);
+    return channel_send(proxy->helper.channel, &body, fds, fd_count, ORDER_MS, error);
 }
 
 static bool hand_over(Proxy *proxy, Error *error)
 {
-    stop_watching(proxy);
     for (size_t sent = 0; sent < proxy->listeners.count; sent += CHANNEL_MAX_FDS) {
         size_t left = proxy->listeners.count - sent;
         if (!order(proxy, ORDER_LISTEN, proxy->listeners.items + sent,
@@ -166,36 +116,12 @@ static bool hand_over(Proxy *proxy, Error *error)
             return false;
     }
     close_listeners(proxy);
-    return order(proxy, ORDER_SERVE, NULL, 0, error) &&
-           watch(proxy, proxy->channel, on_report, error);
+    return order(proxy, ORDER_SERVE, NULL, 0, error) && helper_watch_reports(&proxy->helper, error);
 }
 
-static void on_first_use(evutil_socket_t fd, short what, void *context);
-
-/* The job may hold every process that its container allows, for now. Its connection waits. */
-static bool retry_soon(Proxy *proxy)
+static bool start_on_first_use(void *proxy, Error *error)
 {
-    stop_watching(proxy);
-    fd_close(&proxy->channel);
-    fd_close(&proxy->last_words);
-    struct event *timer = evtimer_new(proxy->events, on_first_use, proxy);
-    if (timer)
-        list_add(proxy->arena, &proxy->watches, timer);
-    return timer && evtimer_add(timer, &(struct timeval){.tv_usec = RETRY_US}) == 0;
-}
-
-static void on_first_use(evutil_socket_t fd, short what, void *context)
-{
-    (void)fd, (void)what;
-    Proxy *proxy = context;
-    Error error = {0};
-    if (start_helper(proxy, &error) && hand_over(proxy, &error))
-        return;
-    if (proxy->pid == 0 && error.code == EAGAIN && retry_soon(proxy))
-        return;
-    if (proxy->pid == 0)
-        proxy->failure = error;
-    give_up(proxy);
+    return start_helper(proxy, error) && hand_over(proxy, error);
 }
 
 /* A helper that has failed has closed the channel, so its reports are read even if we could not
@@ -205,7 +131,7 @@ static bool hand_over_and_wait(Proxy *proxy, Error *error)
     bool handed = hand_over(proxy, error);
     int64_t deadline = clock_deadline(START_MS);
     while (!proxy->ready &&
-           proxy_receive(proxy, handed ? clock_left(deadline) : 0) == CHANNEL_MESSAGE)
+           helper_receive(&proxy->helper, handed ? clock_left(deadline) : 0) == CHANNEL_MESSAGE)
         continue;
     return handed && (proxy->ready || error_set(error, "it does not answer"));
 }
@@ -224,7 +150,13 @@ Proxy *proxy_create(Arena *arena, const ProxySpec *spec, Error *error)
     Proxy *proxy = arena_alloc(arena, sizeof *proxy);
     proxy->arena = arena;
     proxy->spec = *spec;
-    proxy->channel = proxy->last_words = -1;
+    proxy->last_words = -1;
+    proxy->helper = (HelperProcess){.arena = arena,
+                                    .context = proxy,
+                                    .start = start_on_first_use,
+                                    .take_report = proxy_take_report,
+                                    .lost = give_up,
+                                    .channel = -1};
     proxy->wanted = job_view_listeners(arena, spec);
     if (spec->needs_credential)
         proxy->credential = random_hex(arena, CREDENTIAL_DIGITS, error);
@@ -268,10 +200,10 @@ static bool serve(Proxy *proxy, Error *error)
     Address address;
     if (!address_of_socket(proxy->listeners.items[LISTENER_PROXY], &address, &proxy->port))
         return error_errno(error, "cannot tell its port");
-    if (proxy->pid > 0)
+    if (proxy->helper.pid > 0)
         return hand_over_and_wait(proxy, error);
     list_each (fd, &proxy->listeners)
-        if (!watch(proxy, *fd, on_first_use, error))
+        if (!helper_start_when_readable(&proxy->helper, *fd, error))
             return false;
     return true;
 }
@@ -279,7 +211,7 @@ static bool serve(Proxy *proxy, Error *error)
 bool proxy_serve(Proxy *proxy, struct event_base *events, IntList listeners,
                  const ProxyObserver *observer, Error *error)
 {
-    proxy->events = events;
+    proxy->helper.events = events;
     proxy->listeners = listeners;
     proxy->observer = *observer;
     return serve(proxy, error) || fail_to_start(proxy, error);
@@ -296,14 +228,14 @@ void proxy_answer(Proxy *proxy, uint32_t question, bool allow)
     wire_put_number(&body, ORDER_ANSWER);
     wire_put_number(&body, question);
     wire_put_number(&body, allow);
-    if (proxy->pid > 0 && !proxy->stopping &&
-        !channel_send(proxy->channel, &body, NULL, 0, ORDER_MS, &proxy->failure))
-        give_up(proxy);
+    if (proxy->helper.pid > 0 && !proxy->stopping &&
+        !channel_send(proxy->helper.channel, &body, NULL, 0, ORDER_MS, &proxy->failure))
+        give_up(proxy, NULL);
 }
 
 void proxy_flush(Proxy *proxy)
 {
-    receive_waiting(proxy, MESSAGES_PER_FLUSH);
+    helper_flush(&proxy->helper);
 }
 
 void proxy_begin_stop(Proxy *proxy)
@@ -313,18 +245,16 @@ void proxy_begin_stop(Proxy *proxy)
         return;
     proxy_flush(proxy);
     Error gone;
-    proxy->stopping = proxy->pid > 0 && order(proxy, ORDER_STOP, NULL, 0, &gone);
+    proxy->stopping = proxy->helper.pid > 0 && order(proxy, ORDER_STOP, NULL, 0, &gone);
     if (proxy->stopping)
-        stop_watching(proxy);
+        helper_stop_watching(&proxy->helper);
 }
 
 NetworkTraffic proxy_stop(Proxy *proxy)
 {
     proxy_begin_stop(proxy);
-    int64_t deadline = clock_deadline(STOP_MS);
-    while (proxy->stopping && clock_left(deadline) > 0 &&
-           proxy_receive(proxy, clock_left(deadline)) == CHANNEL_MESSAGE)
-        continue;
+    if (proxy->stopping)
+        helper_drain(&proxy->helper, clock_deadline(STOP_MS));
     end_helper(proxy);
     if (proxy->totals.proxy_died && proxy->failure.message[0])
         proxy->totals.proxy_failure = proxy->failure.message;

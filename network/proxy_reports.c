@@ -48,25 +48,14 @@ static void take_ready(Proxy *proxy, WireReader *reader)
     proxy->ready = true;
 }
 
-ChannelStatus proxy_receive(Proxy *proxy, int milliseconds)
+void proxy_take_report(void *proxy, WireReader *reader)
 {
     static void (*const take[])(Proxy *, WireReader *) = {
         [REPORT_READY] = take_ready,       [REPORT_FAILURE] = take_failure,
         [REPORT_DECISION] = take_decision, [REPORT_TRAFFIC] = take_traffic,
         [REPORT_QUESTION] = take_question,
     };
-    ChannelStatus status = channel_receive(proxy->channel, &proxy->incoming, milliseconds);
-    if (status != CHANNEL_MESSAGE)
-        return status;
-    AUTO_MESSAGE Message message = proxy->incoming;
-    proxy->incoming = (Message){0};
-
-    AUTO_ARENA Arena scratch = {0};
-    WireReader reader = wire_reader(&scratch, message.body.data, message.body.size);
-    while (reader.left > 0 && !reader.failed) {
-        uint64_t kind = wire_get_number(&reader, ARRAY_COUNT(take) - 1);
-        if (!reader.failed)
-            take[kind](proxy, &reader);
-    }
-    return wire_finished(&reader) ? CHANNEL_MESSAGE : CHANNEL_CLOSED;
+    uint64_t kind = wire_get_number(reader, ARRAY_COUNT(take) - 1);
+    if (!reader->failed)
+        take[kind](proxy, reader);
 }
