@@ -24,7 +24,7 @@ include:
       resume-unfinished: true
       repository: $CI_PROJECT_NAMESPACE/$PROJECT
       out: results/$PROJECT
-      args: --weaker-nested --preset claude,npm --checkout project --attempts 3 --max-cost 5 --timeout 30m --memory 4G
+      args: --weaker-nested --preset claude,npm --checkout project --attempts 3 --max-cost 5 --timeout 30m --memory 4G --max-files 30
   - component: $CI_SERVER_FQDN/GROUP/sbx-run/publish@v1
     inputs:
       results: results/$PROJECT

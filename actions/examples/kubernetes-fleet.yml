@@ -86,7 +86,7 @@ spec:
               fi
               exec sbx-run --weaker-nested --checkout checkout --out "$out" "${resume[@]}" \
                 --preset claude,npm --setup 'npm ci' --verify 'npm test' \
-                --attempts 3 --max-cost 5 --timeout 30m --memory 4G \
+                --attempts 3 --max-cost 5 --timeout 30m --memory 4G --max-files 30 \
                 --task "Find one piece of duplicated code and remove the duplication."
       containers:
         - name: publish
