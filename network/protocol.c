@@ -81,6 +81,7 @@ static void put_rules(Buffer *buffer, const NetworkRules *rules)
     wire_put_number(buffer, rules->host_ports.count);
     list_each (port, &rules->host_ports)
         wire_put_number(buffer, (uint64_t)*port);
+    wire_put_strings(buffer, &rules->registries);
     wire_put_number(buffer, rules->learn);
     wire_put_number(buffer, rules->ask);
 }
@@ -98,6 +99,7 @@ static NetworkRules get_rules(WireReader *reader)
     }
     for (size_t left = get_count(reader); left > 0; left--)
         list_add(reader->arena, &rules.host_ports, get_port(reader));
+    rules.registries = wire_get_strings(reader);
     rules.learn = get_flag(reader);
     rules.ask = get_flag(reader);
     return rules;

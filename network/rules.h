@@ -41,7 +41,8 @@ typedef struct {
     HostRuleList private_allowed; /* these may resolve to a private address */
     UrlRuleList urls;
     HostAddressList addresses;
-    IntList host_ports; /* on the host's loopback */
+    IntList host_ports;    /* on the host's loopback */
+    StringList registries; /* "HOST=PRESET": allow nothing, but a refusal names the preset */
     bool learn;
     bool ask; /* about a host that no rule names */
 } NetworkRules;

@@ -12,8 +12,9 @@ static Progress decide(Connection *connection)
     }
     if (verdict.kind == VERDICT_REFUSED) {
         AUTO_ARENA Arena arena = {0};
-        return outcome_refused(connection, (Refusal){HTTP_FORBIDDEN, verdict.reason,
-                                                     verdict_remedy(&arena, &verdict, target)});
+        return outcome_refused(connection,
+                               (Refusal){HTTP_FORBIDDEN, verdict.reason,
+                                         verdict_remedy(&arena, server, &verdict, target)});
     }
     connection->held_to_urls = verdict.kind == VERDICT_ALLOWED_BY_URL;
     connection->scrutiny = verdict_scrutiny(server, target, verdict.kind);

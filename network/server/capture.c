@@ -141,11 +141,12 @@ static const Address *answer(Server *server, const DnsQuery *query)
         return assign_address(server, &query->name);
     if (is_worth_recording(query)) {
         AUTO_ARENA Arena arena = {0};
-        reporter_decision(&server->reporter, &(NetworkDecision){.protocol = "dns",
-                                                                .host = name,
-                                                                .reason = verdict.reason,
-                                                                .remedy = verdict_remedy(
-                                                                    &arena, &verdict, &any_port)});
+        reporter_decision(
+            &server->reporter,
+            &(NetworkDecision){.protocol = "dns",
+                               .host = name,
+                               .reason = verdict.reason,
+                               .remedy = verdict_remedy(&arena, server, &verdict, &any_port)});
     }
     return NULL;
 }

@@ -1,5 +1,6 @@
 #include "network/server/verdict.h"
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "network/exemptions.h"
 #include "network/server/secrets.h"
@@ -58,12 +59,17 @@ static bool is_web_port(uint16_t port)
     return port == HTTP_PORT || port == HTTPS_PORT;
 }
 
-const char *verdict_remedy(Arena *arena, const Verdict *verdict, const Endpoint *target)
+const char *verdict_remedy(Arena *arena, const Server *server, const Verdict *verdict,
+                           const Endpoint *target)
 {
     if (!verdict->allowable)
         return NULL;
     if (host_is_local(target->host.name))
         return arena_format(arena, "--host-port %u", (unsigned)target->port);
+    /* All of a registry's host would take uploads too. */
+    const char *preset = environment_get(&server->spec.rules.registries, target->host.name);
+    if (preset && (target->port == 0 || target->port == HTTPS_PORT))
+        return arena_format(arena, "--preset %s", preset);
     uint16_t port = is_web_port(target->port) ? 0 : target->port;
     return arena_format(arena, "--allow-domain %s", endpoint_text(target->host.name, port).text);
 }

@@ -17,7 +17,8 @@ typedef struct {
 } Verdict;
 
 Verdict verdict_on_endpoint(const Server *server, const Endpoint *target);
-const char *verdict_remedy(Arena *arena, const Verdict *verdict, const Endpoint *target);
+const char *verdict_remedy(Arena *arena, const Server *server, const Verdict *verdict,
+                           const Endpoint *target);
 
 /* For VERDICT_OPEN: puts the question, unless it has been put. */
 void verdict_ask(Server *server, const Endpoint *target);

@@ -21,6 +21,7 @@ static const struct {
     {"--allow-private-host ", "sbxRun.allowPrivateHost"},
     {"--allow-provider-tool ", "sbxRun.allowProviderTool"},
     {"--host-port ", HOST_PORT_KEY},
+    {"--preset ", "sbxRun.preset"},
 };
 
 static json_t *list_at(Arena *arena, json_t *settings, const char *key)

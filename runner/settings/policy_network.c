@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "runner/settings/policy_parts.h"
+#include "runner/settings/presets.h"
 
 bool policy_parse_host(const Policy *policy, const Setting *cause, const char *host,
                        HostRuleList *rules, Error *error)
@@ -110,6 +111,7 @@ bool policy_add_network(Policy *policy, Error *error)
     network->allow_plaintext_secrets = settings_on(settings, KEY_PLAINTEXT_INJECT);
     network->user_http_port = (uint16_t)settings_number(settings, KEY_HTTP_PROXY_PORT);
     network->user_socks_port = (uint16_t)settings_number(settings, KEY_SOCKS_PROXY_PORT);
+    rules->registries = presets_of_registries(settings->arena);
     rules->learn = settings_on(settings, KEY_LEARN);
     add_ports(settings, KEY_HOST_PORT, &rules->host_ports);
     add_ports(settings, KEY_LOCAL_PORTS, &rules->host_ports);

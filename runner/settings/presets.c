@@ -1,5 +1,8 @@
 #include "runner/settings/presets.h"
 
+#include <string.h>
+
+#include "base/environment.h"
 #include "base/text.h"
 #include "runner/settings/ecosystems.h"
 #include "runner/settings/embedded.h"
@@ -16,6 +19,21 @@ StringList presets_names(Arena *arena)
     }
     strings_sort_unique(&names);
     return names;
+}
+
+StringList presets_of_registries(Arena *arena)
+{
+    StringList pairs = {0};
+    list_each (ecosystem, ecosystems_all()) {
+        list_each (url, &ecosystem->urls) {
+            const char *host = text_after(*url, "GET,HEAD https://");
+            const char *path = host ? strchr(host, '/') : NULL;
+            if (text_equal(path, "/*"))
+                environment_set(arena, &pairs, arena_copy_bytes(arena, host, (size_t)(path - host)),
+                                ecosystem->name);
+        }
+    }
+    return pairs;
 }
 
 static bool add_values(Settings *settings, Key key, const StringList *texts, const Source *source,

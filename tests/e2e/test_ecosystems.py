@@ -146,3 +146,19 @@ def test_a_preset_passes_downloads_and_refuses_uploads(sbx, name):
     assert result.stdout == "hello\n" * len(allowed) + "no\n" * len(refused)
     assert result.stderr.count(" 403") >= len(refused)
     assert sum(len(server.requests) for server in servers) == len(allowed)
+
+
+@pytest.mark.parametrize("how", ["", "--noproxy '*'"], ids=["proxy", "direct"])
+def test_a_refused_registry_is_answered_with_its_preset_and_not_with_the_whole_host(sbx, how):
+    net = Internet(sbx, ["registry.npmjs.org", "nodejs.org"])
+    net.https()
+    fetch = f"{CURL} -f {how} https://registry.npmjs.org/tiny"
+    script = f"! {fetch} && ! {CURL} -f https://nodejs.org/en"
+    first = sbx.sh(script, "--allow-domain", "good.test", *net.trust).expect(0)
+    assert "to allow it: --preset npm" in first.stderr
+    assert "--allow-domain registry" not in first.stderr
+    assert "to allow it: --allow-domain nodejs.org" in first.stderr  # the preset has only parts
+
+    suggested = "--settings", first.file("suggested-settings.json")
+    second = sbx.sh(f"{fetch} && ! {fetch} -X PUT", *suggested, *net.trust).expect(0)
+    assert second.stdout == "hello\n"
