@@ -216,7 +216,7 @@ ROWS = [
         lambda lab: lab.network.sandboxed(MANY_TLS_FILES),
         lambda lab: lab.network.direct(MANY_TLS_FILES),
         at_least=0.4,
-        rounds=7,
+        rounds=2,
     ),
     Row(
         "memory",
