@@ -153,7 +153,7 @@ def test_work_is_made_verified_resumed_and_applied(sbx, image, mode):
     assert not re.search("^(LD_|LOCPATH|GCONV)|/bundle$", variables, re.MULTILINE)
 
 
-def test_the_images_git_bundles_and_publishes_the_jobs_commits(sbx, image):
+def test_the_images_git_bundles_publishes_and_resumes_the_jobs_commits(sbx, image):
     image.add("git")
     forge = GitHub(sbx)
     script = "touch one two; git add one; git -c user.name=A -c user.email=a@b.test commit -qm One"
@@ -164,6 +164,9 @@ def test_the_images_git_bundles_and_publishes_the_jobs_commits(sbx, image):
         image.run("publish", "../out", "--branch", "night", env=forge.env).expect(0)
         assert forge.git("diff", "--name-only", "main", "night").split() == ["one", "two"]
         assert forge.git("log", "--format=%s", "-1", "night~") == "One"
+    sbx.git("commit", "--allow-empty", "-qm", "Meanwhile")
+    resumed = image.run(*DEGRADED, "--resume", "../out", "git", "log", "-2", "--format=%s %an")
+    assert resumed.expect(0).stdout == "One A\nMeanwhile Test\n"
 
 
 def test_the_proxy_looks_up_names_and_checks_certificates(sbx, image, mode):

@@ -92,6 +92,14 @@ static const char *copy_commit(const PrivateGit *git, const char *id, const char
     return text_trim(git->arena, buffer_text(&answer));
 }
 
+/* Before 2.32 git cannot merge in the index alone, so there the patch must fit as it is. */
+static bool apply_to_index(const PrivateGit *git, const Buffer *patch, Error *error)
+{
+    return git_run(git, GIT_WORDS("apply", "--cached", "--3way"), patch, NULL, error) ||
+           (strstr(error->message, "--cached and --3way cannot be used together") &&
+            git_run(git, GIT_WORDS("apply", "--cached"), patch, NULL, error));
+}
+
 /* As a cherry-pick onto `onto`, in the index of `git`, which holds that commit. Returns `onto` for
  * a change that it has already. */
 static const char *pick(const PrivateGit *git, const char *id, const char *parent, const char *onto,
@@ -102,8 +110,7 @@ static const char *pick(const PrivateGit *git, const char *id, const char *paren
                  GIT_WORDS("diff-tree", "-r", GIT_PATCH_OPTIONS, "--src-prefix=a/",
                            "--dst-prefix=b/", parent, id),
                  NULL, &patch, error) ||
-        (patch.size > 0 &&
-         !git_run(git, GIT_WORDS("apply", "--cached", "--3way"), &patch, NULL, error)))
+        (patch.size > 0 && !apply_to_index(git, &patch, error)))
         return NULL;
     const char *tree = git_answer(git, GIT_WORDS("write-tree", "--missing-ok"), error);
     if (!tree)
