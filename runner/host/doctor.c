@@ -5,12 +5,16 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "runner/host/host.h"
 #include "runner/host/programs.h"
 #include "runner/host/repair.h"
 
 #define EXIT_NOT_FULL 1
+
+static const ProtectionKind QUOTA_KINDS[] = {
+    [QUOTA_MEMORY] = PROTECT_MEMORY, [QUOTA_CPU] = PROTECT_CPU, [QUOTA_PIDS] = PROTECT_PIDS};
 
 typedef struct {
     const char *subject;
@@ -86,20 +90,50 @@ static void judge_programs(Arena *arena, const char *git, Diagnosis *diagnosis)
     }
 }
 
+static bool make_and_remove_groups(Arena *arena, QuotaSpec spec, Error *error)
+{
+    const char *id = random_hex(arena, 12, error);
+    if (!id)
+        return false;
+    spec.name = arena_format(arena, "doctor-%s", id);
+    spec.limits.disk_bytes = 0;
+    Quota *quota = quota_create(arena, &spec, error);
+    return quota && quota_destroy(quota, error);
+}
+
+/* The probe only looks. systemd, a security module or a cap on cgroups may still refuse a run. */
+static void judge_cgroups(Arena *arena, Diagnosis *diagnosis)
+{
+    Plan *plan = &diagnosis->plan;
+    Error fault = {0};
+    if (make_and_remove_groups(arena, plan->quota, &fault))
+        return;
+    if (!fault.fix[0])
+        error_fix(&fault, "name a cgroup that this user may divide with --cgroup-parent");
+    for (QuotaResource resource = 0; resource < QUOTA_RESOURCE_COUNT; resource++) {
+        if (plan->quota.host.cgroup[resource] == QUOTA_BY_NOTHING)
+            continue;
+        plan->protections[QUOTA_KINDS[resource]] =
+            (Protection){STATUS_OFF, NULL, "a run that asks for every quota is refused"};
+        add_gap(arena, diagnosis, protection_name(QUOTA_KINDS[resource]), &fault);
+    }
+}
+
 static bool diagnose(Arena *arena, const Policy *trial, Diagnosis *diagnosis, Error *error)
 {
-    static const ProtectionKind kinds[] = {
-        [QUOTA_MEMORY] = PROTECT_MEMORY, [QUOTA_CPU] = PROTECT_CPU, [QUOTA_PIDS] = PROTECT_PIDS};
     HostFacts facts = host_probe(arena, trial, true);
     add_gap(arena, diagnosis, "jail", &facts.jail.obstacle);
     for (QuotaResource resource = 0; resource < QUOTA_RESOURCE_COUNT; resource++)
         if (facts.quota.cgroup[resource] == QUOTA_BY_NOTHING && !facts.quota.watchdog_is_best)
-            add_gap(arena, diagnosis, protection_name(kinds[resource]),
+            add_gap(arena, diagnosis, protection_name(QUOTA_KINDS[resource]),
                     &facts.quota.obstacle[resource]);
     judge_programs(arena, facts.git, diagnosis);
     if (!facts.git)
         facts.git = "git"; /* The protections are worth telling all the same. */
-    return plan_make(arena, trial, &facts, &diagnosis->plan, error);
+    if (!plan_make(arena, trial, &facts, &diagnosis->plan, error))
+        return false;
+    judge_cgroups(arena, diagnosis);
+    return true;
 }
 
 static void judge_requirements(Arena *arena, const Policy *policy, Diagnosis *diagnosis)

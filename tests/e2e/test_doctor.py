@@ -26,6 +26,17 @@ def test_doctor_claims_what_a_run_then_gets(sbx):
         assert diagnosis["protections"][name]["status"] == claim["status"]
 
 
+@pytest.mark.no_sanitizers("LeakSanitizer cannot run under strace")
+def test_a_cgroup_that_looks_writable_and_cannot_be_made_is_a_gap(sbx):
+    """As under SELinux, or at cgroup.max.descendants."""
+    sbx.delegate_cgroup()
+    refusing = [need("strace"), "-o/dev/null", "--inject=/^mkdir:error=EACCES", sbx.binary]
+    diagnosis = json.loads(sbx.host(*refusing, "doctor", "--json").expect(1).stdout)
+    assert [diagnosis["protections"][name]["status"] for name in QUOTAS] == ["off"] * 3
+    (gap,) = diagnosis["gaps"]
+    assert gap["subject"] == "memory, cpu, pids" and "cannot make the cgroup" in gap["cause"]
+
+
 def test_doctor_works_in_any_folder_and_leaves_nothing(sbx):
     sbx.delegate_cgroup()
     for folder in ("/", sbx.home):
