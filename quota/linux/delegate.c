@@ -122,7 +122,7 @@ static bool delegate_v2(const Grantee *grantee, const Hierarchy *unified,
         log_notice("each run of user %u now gets a scope from systemd", grantee->user);
         return true;
     }
-    if (!unit_relax_oom_policy(arena, unified, own, error))
+    if (!unit_prepare(arena, unified, own, error))
         return false;
     if (has_one)
         return true;

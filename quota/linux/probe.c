@@ -58,11 +58,25 @@ static bool check_reachable(Arena *arena, const Hierarchy *unified, const char *
                             "arranges");
 }
 
+/* To hand controllers down, a group must be emptied. A process that has no number here stays. */
+static bool check_can_empty(const Search *search, const Cgroup *group, Error *error)
+{
+    if (unified_is_root(group) || unified_hands_down(group, &search->controllers))
+        return true;
+    StringList pids = cgroup_words(search->arena, group, "cgroup.procs");
+    if (!strings_contain(&pids, "0"))
+        return true;
+    error_set(error, "the cgroup %s also holds processes of another pid namespace", group->path);
+    return error_fix(error, "start this pid namespace in a cgroup of its own, or name an empty "
+                            "one with --cgroup-parent");
+}
+
 static bool open_parent(const Search *search, const Hierarchy *hierarchy, const char *folder,
                         Cgroup *group, Error *error)
 {
     return cgroup_open(folder, group, error) && check_writable(folder, error) &&
-           (!hierarchy->unified || check_reachable(search->arena, hierarchy, folder, error));
+           (!hierarchy->unified || (check_reachable(search->arena, hierarchy, folder, error) &&
+                                    check_can_empty(search, group, error)));
 }
 
 const char *place_of_caller(Arena *arena, const Hierarchy *hierarchy)

@@ -4,10 +4,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
@@ -20,6 +23,9 @@
 #define BUSCTL "/usr/bin/busctl"
 #define LOGINCTL "/usr/bin/loginctl"
 #define SYSTEMCTL "/usr/bin/systemctl"
+#define UNIT_RULES                                                                                 \
+    "IPAddressDeny,IPIngressFilterPath,IPEgressFilterPath,BPFProgram,RestrictNetworkInterfaces,"   \
+    "SocketBindDeny,RuntimeMaxUSec"
 
 static bool systemd_runs(void)
 {
@@ -56,6 +62,20 @@ static bool order(Arena *arena, const char *words, Error *error)
     return call(arena, &argv, ROOTS_PATIENCE_MS, error) || error_wrap(error, "`%s` failed", words);
 }
 
+/* systemd would take our pid for that of one of the host's processes, and move that one, unless we
+ * share its namespaces. A listener outside our pid namespace has the number 0. */
+static bool can_name_us_on(Arena *arena, const Hierarchy *unified, const char *bus)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    struct ucred listener = {0};
+    AUTO_FD int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    memcpy(address.sun_path, bus, strnlen(bus, sizeof address.sun_path - 1));
+    return file_exists(AT_FDCWD, path_join(arena, unified->mount, "init.scope")) && fd >= 0 &&
+           connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
+           getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &listener, &(socklen_t){sizeof listener}) == 0 &&
+           listener.pid != 0;
+}
+
 /* Root's scope goes beside the unit that we are in. */
 static bool find_system_slice(Arena *arena, const Hierarchy *unified, Scope *scope)
 {
@@ -68,14 +88,82 @@ static bool find_system_slice(Arena *arena, const Hierarchy *unified, Scope *sco
         scope->folder = path_join(arena, scope->folder, *name);
         scope->slice = *name;
     }
-    return file_exists(AT_FDCWD, "/run/dbus/system_bus_socket");
+    return can_name_us_on(arena, unified, "/run/dbus/system_bus_socket");
 }
 
 static bool find_user_manager(Arena *arena, const Hierarchy *unified, uid_t user, Scope *scope)
 {
     scope->folder = arena_format(arena, "%s/user.slice/user-%u.slice/user@%u.service",
                                  unified->mount, user, user);
-    return file_exists(AT_FDCWD, path_join(arena, user_runtime_folder(arena, user), "bus"));
+    return can_name_us_on(arena, unified,
+                          path_join(arena, user_runtime_folder(arena, user), "bus"));
+}
+
+typedef struct {
+    const char *name; /* NULL if there is none */
+    bool of_user;     /* its manager is a user's, not the system's */
+} Unit;
+
+/* systemd escapes some names of cgroups. */
+static const char *unit_name(const char *group)
+{
+    return group + (*group == '_');
+}
+
+static Unit unit_around(Arena *arena, const Hierarchy *unified, const char *folder)
+{
+    Unit unit = {0};
+    StringList names = strings_split(arena, path_relative(folder, unified->mount), "/");
+    list_each (name, &names) {
+        if (text_ends_with(*name, ".slice"))
+            continue;
+        if (!unit.of_user && text_starts_with(*name, "user@")) {
+            unit.of_user = true;
+            continue;
+        }
+        if (text_ends_with(*name, ".service") || text_ends_with(*name, ".scope"))
+            unit.name = unit_name(*name);
+        break;
+    }
+    return unit;
+}
+
+/* The values, a line each. One that this systemd does not know is left out. NULL on failure. */
+static const char *show(Arena *arena, const StringList *units, bool of_user, const char *properties)
+{
+    StringList argv = {0};
+    Error ignored;
+    strings_add(arena, &argv, SYSTEMCTL, of_user ? "--user" : "--system", "show", "--property",
+                properties, "--value", "--");
+    strings_extend(arena, &argv, units);
+    return call(arena, &argv, PATIENCE_MS, &ignored);
+}
+
+/* A unit's firewall and its deadline show in no file of its cgroup. Only the system's manager can
+ * set a firewall, on a unit or on a slice around it. */
+static bool keeps_unit_rules(Arena *arena, const Hierarchy *unified, const Scope *scope)
+{
+    StringList left = {0};
+    StringList names = strings_split(arena, path_relative(unified->own, unified->mount), "/");
+    const char *folder = unified->mount;
+    list_each (name, &names) {
+        bool is_slice = text_ends_with(*name, ".slice");
+        bool is_unit =
+            is_slice || text_ends_with(*name, ".service") || text_ends_with(*name, ".scope");
+        folder = path_join(arena, folder, *name);
+        if (is_unit && !path_is_within(scope->folder, folder))
+            list_add(arena, &left, unit_name(*name));
+        if (!is_slice)
+            break;
+    }
+    const char *values = left.count == 0 ? "" : show(arena, &left, false, UNIT_RULES);
+    if (!values)
+        return false;
+    StringList lines = strings_split(arena, values, "\n");
+    list_each (line, &lines)
+        if (!text_equal(*line, "infinity") && !text_equal(*line, "~")) /* an empty deny list */
+            return false;
+    return true;
 }
 
 /* Nearly every unit has a limit on processes, so that one is copied to the scope. */
@@ -91,7 +179,7 @@ static bool keeps_outer_limits(Arena *arena, const Hierarchy *unified, Scope *sc
         if (most >= 0 && (scope->most_tasks < 0 || most < scope->most_tasks))
             scope->most_tasks = most;
     }
-    return true;
+    return keeps_unit_rules(arena, unified, scope);
 }
 
 const Scope *scope_probe(Arena *arena, const Hierarchy *unified)
@@ -102,7 +190,9 @@ const Scope *scope_probe(Arena *arena, const Hierarchy *unified)
     *scope = (Scope){.busctl = BUSCTL, .most_tasks = -1};
     bool found = geteuid() == 0 ? find_system_slice(arena, unified, scope)
                                 : find_user_manager(arena, unified, geteuid(), scope);
-    return found && keeps_outer_limits(arena, unified, scope) ? scope : NULL;
+    /* The scope's folder would be as read-only to us as the one above it. */
+    bool writable = found && faccessat(AT_FDCWD, scope->folder, W_OK, AT_EACCESS) == 0;
+    return writable && keeps_outer_limits(arena, unified, scope) ? scope : NULL;
 }
 
 /* Without an OOM policy, a newer systemd stops the whole scope when one process is killed. */
@@ -184,39 +274,19 @@ const char *scope_provide(Arena *arena, const Hierarchy *unified, uid_t user)
     return find_user_manager(arena, unified, user, &scope) ? scope.folder : NULL;
 }
 
-typedef struct {
-    const char *name; /* NULL if there is none */
-    bool of_user;     /* its manager is a user's, not the system's */
-} Unit;
-
-static Unit unit_around(Arena *arena, const Hierarchy *unified, const char *folder)
+static const char *show_one(Arena *arena, Unit unit, const char *property)
 {
-    Unit unit = {0};
-    StringList names = strings_split(arena, path_relative(folder, unified->mount), "/");
-    list_each (name, &names) {
-        if (text_ends_with(*name, ".slice"))
-            continue;
-        if (!unit.of_user && text_starts_with(*name, "user@")) {
-            unit.of_user = true;
-            continue;
-        }
-        if (text_ends_with(*name, ".service") || text_ends_with(*name, ".scope"))
-            unit.name = *name + (**name == '_'); /* systemd's escape of a cgroup's name */
-        break;
-    }
-    return unit;
+    StringList units = {0};
+    if (!unit.name || !systemd_runs())
+        return NULL;
+    list_add(arena, &units, unit.name);
+    return show(arena, &units, unit.of_user, property);
 }
 
 /* A systemd that is too old for the policy prints nothing, and stops nothing. */
 static bool stops_on_oom(Arena *arena, Unit unit)
 {
-    StringList argv = {0};
-    Error ignored;
-    if (!unit.name || !systemd_runs())
-        return false;
-    strings_add(arena, &argv, SYSTEMCTL, unit.of_user ? "--user" : "--system", "show",
-                "--property=OOMPolicy", "--value", "--", unit.name);
-    const char *policy = call(arena, &argv, PATIENCE_MS, &ignored);
+    const char *policy = show_one(arena, unit, "OOMPolicy");
     return text_equal(policy, "stop") || text_equal(policy, "kill");
 }
 
@@ -230,21 +300,31 @@ bool unit_check_oom_policy(Arena *arena, const Hierarchy *unified, const char *f
                      unit.of_user ? "" : ", or run `sbx-run doctor --fix` from it");
 }
 
-/* `systemctl set-property` cannot change this one. */
-bool unit_relax_oom_policy(Arena *arena, const Hierarchy *unified, const char *folder, Error *error)
+/* A service's cgroup that hands controllers down can hold no process. Only with Delegate= does
+ * systemd then start ExecReload= and ExecStop= in a child of it, where they do not fail. */
+static bool lacks_delegation(Arena *arena, Unit unit)
+{
+    return text_equal(show_one(arena, unit, "Delegate"), "no") &&
+           text_ends_with(unit.name, ".service");
+}
+
+/* `systemctl set-property` can change neither setting. */
+bool unit_prepare(Arena *arena, const Hierarchy *unified, const char *folder, Error *error)
 {
     Unit unit = unit_around(arena, unified, folder);
-    if (unit.of_user || !stops_on_oom(arena, unit))
+    if (unit.of_user || (!stops_on_oom(arena, unit) && !lacks_delegation(arena, unit)))
         return true;
     const char *drop_ins = arena_format(arena, "/run/systemd/system/%s.d", unit.name);
     const char *path = path_join(arena, drop_ins, "sbx-run.conf");
-    const char *text = text_ends_with(unit.name, ".scope") ? "[Scope]\nOOMPolicy=continue\n"
-                                                           : "[Service]\nOOMPolicy=continue\n";
+    bool is_scope = text_ends_with(unit.name, ".scope");
+    const char *text = is_scope ? "[Scope]\nOOMPolicy=continue\n"
+                                : "[Service]\nOOMPolicy=continue\nDelegate=yes\n";
     if (mkdir(drop_ins, 0755) != 0 && errno != EEXIST)
         return error_errno(error, "cannot make %s", drop_ins);
     if (!file_write(AT_FDCWD, path, text, strlen(text), 0644, error))
         return false;
-    log_notice("set OOMPolicy=continue in %s, until the next boot", path);
+    log_notice("set OOMPolicy=continue%s in %s, until the next boot",
+               is_scope ? "" : " and Delegate=yes", path);
     return order(arena, SYSTEMCTL " daemon-reload", error) &&
            unit_check_oom_policy(arena, unified, folder, error);
 }

@@ -16,7 +16,7 @@ typedef struct {
     int64_t most_tasks; /* the limit on processes to carry over, or negative */
 } Scope;
 
-/* NULL without a systemd to ask, or if the move would leave a limit on memory or CPU behind. */
+/* NULL without a systemd to ask, or if the move would leave a limit or a firewall behind. */
 const Scope *scope_probe(Arena *arena, const Hierarchy *unified);
 
 /* Moves this process into a new scope, and returns its folder. NULL on failure. */
@@ -30,6 +30,6 @@ const char *scope_provide(Arena *arena, const Hierarchy *unified, uid_t user);
 MUST_CHECK bool unit_check_oom_policy(Arena *arena, const Hierarchy *unified, const char *folder,
                                       Error *error);
 
-/* For root: makes that check pass for one of the system's units, until the next boot. */
-MUST_CHECK bool unit_relax_oom_policy(Arena *arena, const Hierarchy *unified, const char *folder,
-                                      Error *error);
+/* For root: makes one of the system's units fit to have runs below it, until the next boot. */
+MUST_CHECK bool unit_prepare(Arena *arena, const Hierarchy *unified, const char *folder,
+                             Error *error);

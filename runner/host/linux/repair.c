@@ -15,6 +15,7 @@
 
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789/._+- "
 #define LONGEST_COMMAND_LINE ((size_t)8 << 20)
+#define LARGEST_PROFILE ((size_t)1 << 20)
 
 typedef struct {
     Arena *arena;
@@ -122,6 +123,15 @@ static const char *profile_name(Arena *arena, const char *program)
     return strings_join(arena, &parts, ".");
 }
 
+/* An administrator's own profile for this program has the same customary name. */
+static bool leave_profile(const char *path, const char *text, Error *error)
+{
+    if (strstr(text, "userns"))
+        return true;
+    error_set(error, "%s holds another profile, which is left as it is", path);
+    return error_fix(error, "add the rule `userns,` to it, or remove it");
+}
+
 /* The profile confines nothing. Having one is what lets the program, and the bwrap that it starts,
  * use a user namespace; the rule stays in force for every other program. */
 static bool install_apparmor_profile(const Repair *repair, Error *error)
@@ -143,6 +153,11 @@ static bool install_apparmor_profile(const Repair *repair, Error *error)
                                        "  userns,\n"
                                        "}\n",
                                        name, self);
+    AUTO_BUFFER Buffer present = {0};
+    if (file_exists(AT_FDCWD, path) && !file_read(AT_FDCWD, path, LARGEST_PROFILE, &present, error))
+        return false;
+    if (present.size > 0 && !text_equal(buffer_text(&present), profile))
+        return leave_profile(path, buffer_text(&present), error);
     StringList argv = {0};
     strings_add(arena, &argv, "apparmor_parser", "--replace", path);
     if (!file_write(AT_FDCWD, path, profile, strlen(profile), 0644, error))

@@ -83,10 +83,34 @@ def test_root_takes_no_scope_that_would_leave_a_limit_behind():
     assert output == f"{group}/sbx-run.aside\n137\n{group}\n"
 
 
+@pytest.mark.parametrize("rule", ["IPAddressDeny=any", "RuntimeMaxSec=1h"])
+def test_root_takes_no_scope_that_would_leave_a_rule_of_the_unit_behind(rule):
+    output = shell(service("ruled", SHOW.format("--memory 32M"), rule, "OOMPolicy=continue"))
+    assert output == "0::/system.slice/ruled.service/sbx-run.aside\n137\n"
+
+
+def test_systemd_is_not_given_a_pid_of_another_namespace():
+    """It would move whichever of the host's processes has that number."""
+    inside = """echo $(($1 - 1)) >/proc/sys/kernel/ns_last_pid
+        sbx-run --weaker-nested --memory 32M true 2>&1; echo $?"""
+    script = f"""sleep 600 & unshare -pf --mount-proc sh -c '{inside}' - $!
+        cat /proc/$!/cgroup; kill $!"""
+    output = shell(service("nested", script, "OOMPolicy=continue"))
+    assert output.endswith("\n0\n0::/system.slice/nested.service\n")
+    assert "memory protection is weaker" in output
+
+
+def test_a_scope_is_of_no_use_where_the_cgroup_tree_is_read_only():
+    script = "sbx-run --memory 32M true 2>&1 || echo $?; sbx-run --weaker-nested --memory 32M true"
+    output = shell(service("closed", script, "ProtectControlGroups=yes"))
+    assert "is read-only" in output and output.endswith("\n125\n")
+
+
 def test_a_limit_that_would_stop_the_service_is_refused_until_doctor_fix():
+    """The fix leaves no room for a process in the unit's own cgroup, where a reload would start."""
     script = f"""sbx-run --memory 32M true 2>&1 || echo $?; sbx-run doctor --fix >&2
-        sbx-run --memory 32M {HOG} || echo $?; {SURVIVED.format("frail")}"""
-    output = shell(service("frail", script, "MemoryMax=500M"))
+        systemctl reload frail; sbx-run --memory 32M {HOG} || echo $?; {SURVIVED.format("frail")}"""
+    output = shell(service("frail", script, "MemoryMax=500M", "ExecReload=/bin/true"))
     assert "would make systemd stop all of frail.service" in output
     assert output.endswith("\n125\n137\nactive\n")
 
@@ -198,6 +222,11 @@ def test_doctor_fix_attaches_an_apparmor_profile_to_its_own_path():
     profile = Path("/etc/apparmor.d", str(PROGRAM).lstrip("/").replace("/", "."))
     assert "apparmor_parser" in shell(fix, None)
     assert not profile.exists(), "a profile that cannot be loaded was left"
+    profile.write_text("# the administrator's\n")
+    refusal = shell(fix, None)
+    assert profile.read_text() == "# the administrator's\n"
+    assert f"{profile} holds another profile" in refusal
+    profile.unlink()
 
     parser = Path("/usr/local/sbin/apparmor_parser")
     parser.write_text('#!/bin/sh\nsed "s/4.0/3.0/; /userns/d" "$2" | /usr/sbin/apparmor_parser -Kr')
