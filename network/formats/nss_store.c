@@ -3,10 +3,9 @@
  * spares each run the loading of SQLite. */
 #include "network/formats/nss_store.h"
 
+#include <openssl/sha.h>
 #include <stdint.h>
 #include <string.h>
-
-#include "base/digest.h"
 
 #define PAGE_BYTES 16384
 #define FILE_HEADER_BYTES 100
@@ -139,9 +138,10 @@ static bool fill_objects(Arena *arena, char *page, const X509 *authority, Error 
     Field issuer = der_field(arena, i2d_X509_NAME(X509_get_issuer_name(authority), &der), &der);
     Field serial =
         der_field(arena, i2d_ASN1_INTEGER(X509_get0_serialNumber(authority), &der), &der);
-    if (!value.size || !subject.size || !issuer.size || !serial.size)
+    unsigned char digest[SHA_DIGEST_LENGTH];
+    if (!value.size || !subject.size || !issuer.size || !serial.size ||
+        !SHA1(value.bytes, value.size, digest))
         return error_set(error, "cannot encode the run's CA");
-    Digest digest = digest_of(DIGEST_SHA1, value.bytes, value.size);
     /* Only a CA of the caller's can be so large, and other tools still work with it. */
     size_t rows = value.size <= LARGEST_CERTIFICATE ? MOST_ROWS : 0;
     const Field objects[MOST_ROWS * FILLED_COLUMNS] = {
@@ -162,7 +162,7 @@ static bool fill_objects(Arena *arena, char *page, const X509 *authority, Error 
         [FILLED_COLUMNS + PRIVATE] = LITERAL(FIELD_BLOB, "\0"),
         [FILLED_COLUMNS + ISSUER] = issuer,
         [FILLED_COLUMNS + SERIAL] = serial,
-        [FILLED_COLUMNS + DIGEST] = {FIELD_BLOB, digest.bytes, digest.size},
+        [FILLED_COLUMNS + DIGEST] = {FIELD_BLOB, digest, sizeof digest},
         /* CKT_NSS_TRUSTED_DELEGATOR */
         [FILLED_COLUMNS + SERVER_TRUST] = LITERAL(FIELD_BLOB, "\xce\x53\x43\x52"),
     };

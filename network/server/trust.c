@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <openssl/err.h>
-#include <openssl/evp.h>
+#include <openssl/pem.h>
 #include <openssl/pkcs12.h>
 #include <string.h>
 
@@ -16,7 +16,6 @@
 #include "network/protocol.h"
 
 #define BUNDLE_MOST_BYTES ((size_t)16 << 20)
-#define BLANKS " \t\r\n"
 
 typedef struct {
     Arena *arena;
@@ -38,43 +37,22 @@ static void add_certificate(Loading *loading, const void *bytes, size_t size)
              (Certificate){(const unsigned char *)copy, size, loading->added});
 }
 
-/* Joins the lines in place. */
-static bool add_base64(Loading *loading, char *start, const char *end)
+/* Takes certificates only, so a key in the same file never reaches the job. */
+static size_t add_pem(Loading *loading, const Buffer *text)
 {
-    char *joined = start;
-    for (const char *line = start; (line += strspn(line, BLANKS)) < end;) {
-        size_t length = strcspn(line, BLANKS "-");
-        if (length == 0)
-            return false;
-        joined = (char *)memmove(joined, line, length) + length;
-        line += length;
-    }
-    int length = (int)(joined - start);
-    int padding = length < 4 ? 0 : (joined[-1] == '=') + (joined[-2] == '=');
-    AUTO_FREE unsigned char *bytes = memory_alloc((size_t)length);
-    int size = EVP_DecodeBlock(bytes, (const unsigned char *)start, length) - padding;
-    if (size > 0)
-        add_certificate(loading, bytes, (size_t)size);
-    return size > 0;
-}
-
-/* Takes certificates only, so a key in the same file never reaches the job. OpenSSL's reader would
- * take as long over a system's bundle as the rest of the proxy's start. Spoils the text. */
-static size_t add_pem(Loading *loading, Buffer *text)
-{
+    BIO *input = BIO_new_mem_buf(buffer_text(text), (int)text->size);
     size_t count = 0;
-    char *stop = text->data + text->size;
-    for (char *at = text->data; (at = memchr(at, '-', (size_t)(stop - at))); at++) {
-        if (!text_starts_with(at, "-----BEGIN CERTIFICATE-----") &&
-            !text_starts_with(at, "-----BEGIN X509 CERTIFICATE-----"))
-            continue;
-        char *start = strchr(at, '\n');
-        char *end = start ? strchr(start, '-') : NULL;
-        if (end && text_starts_with(end, "-----END ")) {
-            count += add_base64(loading, start, end);
-            at = end;
-        }
+    unsigned char *bytes;
+    long size;
+    while (input && !BIO_eof(input)) {
+        if (!PEM_bytes_read_bio(&bytes, &size, NULL, PEM_STRING_X509, input, NULL, NULL))
+            continue; /* a damaged one does not cost those after it */
+        add_certificate(loading, bytes, (size_t)size);
+        OPENSSL_free(bytes);
+        count++;
     }
+    BIO_free(input);
+    ERR_clear_error();
     return count;
 }
 

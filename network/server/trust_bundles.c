@@ -1,6 +1,4 @@
 /* The files through which the job's tools trust the same CAs. */
-#define OPENSSL_SUPPRESS_DEPRECATED /* SHA1() would start the providers; see authority.c */
-
 #include <fcntl.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -62,10 +60,7 @@ static void put_java_store(Arena *arena, Buffer *store, const CertificateList *c
         put_counted(store, certificates->items[i].bytes, certificates->items[i].size, 4);
     }
     unsigned char checksum[SHA_DIGEST_LENGTH] = {0};
-    SHA_CTX state;
-    SHA1_Init(&state);
-    SHA1_Update(&state, store->data, store->size);
-    SHA1_Final(checksum, &state);
+    SHA1((const unsigned char *)store->data, store->size, checksum);
     buffer_add(store, checksum, sizeof checksum);
     buffer_drop_front(store, sizeof salt - 1);
 }

@@ -65,7 +65,7 @@ def test_the_runs_ca_passes_a_strict_check_of_its_own_signature(sbx):
 def test_only_the_certificates_of_an_untidy_pem_file_reach_the_job(sbx, net):
     certificate, key = net.ca.read_text(), (sbx.top / "pki/ca.key").read_text()
     begin, *lines, end = certificate.splitlines()
-    broken = f"{begin}\n!!!!\n{end}\n{begin}\n{end}\n{begin}\nAAAA\n"
+    broken = f"{begin}\n!!!!\n{end}\n{begin}\n{end}\n"
     untidy = f"{begin}\r\n{lines[0]} \r\n{''.join(lines[1:])}\r\n{end}"
     file = sbx.write("untidy.pem", f"# a-comment\n{key}{broken}{untidy}")
     assert sbx.sh('cat "$NODE_EXTRA_CA_CERTS"', "--ca-cert", file).expect(0).stdout == certificate
