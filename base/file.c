@@ -13,8 +13,6 @@
 #include "base/random.h"
 #include "base/text.h"
 
-#define LONGEST_SHALLOW_PATH 64
-
 bool file_exists(int at, const char *path)
 {
     struct stat status;
@@ -76,7 +74,7 @@ bool file_replace(int folder, const char *name, const void *bytes, size_t size, 
 int file_open_beneath(int folder, const char *path, int flags, mode_t mode)
 {
     /* Going part by part to each folder of a deep tree would take quadratic time. */
-    if (strlen(path) > LONGEST_SHALLOW_PATH && !strstr(path, "..")) {
+    if (*path && !strstr(path, "..")) {
         int fd = platform_open_beneath(folder, path, flags, mode);
         if (fd >= 0 || errno == ENOENT)
             return fd;

@@ -1,6 +1,8 @@
 #include "base/task.h"
 
 #include <signal.h>
+#include <stdatomic.h>
+#include <unistd.h>
 
 static void *run(void *argument)
 {
@@ -27,4 +29,36 @@ void task_finish(Task *task)
     else if (task->work)
         task->work(task->context);
     *task = (Task){0};
+}
+
+enum {
+    STEPS_AT_ONCE = 32,
+    MOST_HELPERS = 7,
+};
+
+typedef struct {
+    void (*step)(void *context, size_t index);
+    void *context;
+    size_t count;
+    atomic_size_t next;
+} Steps;
+
+static void take_steps(void *context)
+{
+    Steps *steps = context;
+    for (size_t first; (first = atomic_fetch_add(&steps->next, STEPS_AT_ONCE)) < steps->count;)
+        for (size_t i = first; i < first + STEPS_AT_ONCE && i < steps->count; i++)
+            steps->step(steps->context, i);
+}
+
+void task_spread(size_t count, void (*step)(void *context, size_t index), void *context)
+{
+    Steps steps = {step, context, .count = count};
+    Task helpers[MOST_HELPERS] = {0};
+    long cores = count > STEPS_AT_ONCE ? sysconf(_SC_NPROCESSORS_ONLN) : 1;
+    for (long i = 0; i + 1 < cores && i < MOST_HELPERS; i++)
+        task_start(&helpers[i], take_steps, &steps);
+    take_steps(&steps);
+    for (size_t i = 0; i < MOST_HELPERS; i++)
+        task_finish(&helpers[i]);
 }

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 typedef struct {
     void (*work)(void *context);
@@ -18,3 +19,7 @@ void task_start(Task *task, void (*work)(void *context), void *context);
 
 /* Returns once the work is done. Does nothing for a task that is zeroed or finished. */
 void task_finish(Task *task);
+
+/* Takes each of `count` small steps, on every core if they are many. A step may write only what
+ * belongs to its index. */
+void task_spread(size_t count, void (*step)(void *context, size_t index), void *context);

@@ -51,13 +51,19 @@ def entry(content):
     return number(0o100644) + optional(blob)
 
 
-def proposal(base, before=(IN_TREE, OLD, 0), after=(IN_TREE, NEW, 0), committed=OLD, head=None):
-    """With one changed path, `file`. A head is also passed off as one of the checkout's commits."""
+def change(name, before, after, committed):
     sides = [number(at) + entry(blob) + number(nested) for at, blob, nested in (before, after)]
-    path = text("file") + b"".join(sides) + entry(committed) + number(1) + number(0) * 4
+    return text(name) + b"".join(sides) + entry(committed) + number(1) + number(0) * 4
+
+
+def proposal(
+    base, before=(IN_TREE, OLD, 0), after=(IN_TREE, NEW, 0), committed=OLD, head=None, more=()
+):
+    """With the changed path `file`. A head is also passed off as one of the checkout's commits."""
+    paths = number(1 + len(more)) + change("file", before, after, committed) + b"".join(more)
     known = number(1) + text(head) if head else number(0)
     commits = optional(head) + number(0) + known
-    return optional(base) + number(0) + number(1) + path + commits + number(0) * 5
+    return optional(base) + number(0) + paths + commits + number(0) * 5
 
 
 def forge(sbx, script="", **claims):
@@ -99,6 +105,14 @@ def test_a_false_claim_about_the_checkout_is_corrected(sbx, claims):
 def test_a_tree_that_is_not_the_patchs_cannot_be_published(sbx, claims):
     changes = forge(sbx, **claims).expect(0).report["changes"]
     assert [each["path"] for each in changes["unpublishable"]] == ["file"]
+
+
+def test_other_bytes_cannot_pass_for_a_rename(sbx):
+    absent = (NONE, None, 0)
+    moved = change("moved", absent, (IN_TREE, OLD, 0), None)
+    result = forge(sbx, "echo odd >moved", after=absent, more=[moved]).expect(0)
+    assert result.patch.endswith(b"+odd\n")
+    assert "moved" in [each["path"] for each in result.report["changes"]["unpublishable"]]
 
 
 def test_a_commit_passed_off_as_the_checkouts_is_still_searched(sbx):

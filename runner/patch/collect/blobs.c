@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/sorted.h"
+#include "base/task.h"
 #include "base/text.h"
 #include "runner/patch/collect/commits.h"
 #include "runner/patch/collect/entry.h"
@@ -61,17 +62,45 @@ static bool convert(const Collector *collector, Side side, const Selection *file
     return true;
 }
 
-static void take_bytes(const Collector *collector, Side side, Difference *file)
+/* A file to be read for the id of its bytes. */
+typedef struct {
+    const Collector *collector;
+    Difference *file;
+    Side side;
+    Digest id;
+    bool has_return; /* a carriage return */
+    Buffer failure;
+} Reading;
+
+typedef LIST(Reading) Readings;
+
+static void read_bytes(void *readings, size_t index)
 {
-    FileState *state = &file->on[side];
+    Reading *reading = (Reading *)readings + index;
+    const Collector *collector = reading->collector;
     AUTO_BUFFER Buffer content = {0};
-    Error error = {0};
-    if (!entry_read(collector->trees[side].fd, file->path, state->mode, &content, &error)) {
-        file->withheld = arena_copy(collector->arena, error.message);
+    Error error;
+    if (!entry_read(collector->trees[reading->side].fd, reading->file->path,
+                    reading->file->on[reading->side].mode, &content, &error)) {
+        buffer_add_text(&reading->failure, error.message);
         return;
     }
-    Digest id = digest_of_blob(collector->id_kind, content.data, content.size);
-    state->entry = (TreeEntry){entry_git_mode(state->mode), arena_copy(collector->arena, id.hex)};
+    reading->id = digest_of_blob(collector->id_kind, content.data, content.size);
+    reading->has_return = memchr(buffer_text(&content), '\r', content.size) != NULL;
+}
+
+static void take_bytes(Arena *arena, const Readings *readings)
+{
+    task_spread(readings->count, read_bytes, readings->items);
+    list_each (each, readings) {
+        AUTO_BUFFER Buffer failure = each->failure;
+        FileState *state = &each->file->on[each->side];
+        if (failure.data)
+            each->file->withheld = arena_copy(arena, failure.data);
+        else
+            state->entry =
+                (TreeEntry){entry_git_mode(state->mode), arena_copy(arena, each->id.hex)};
+    }
 }
 
 static TreeEntry entry_without_file(Collector *collector, Side side, Difference *path)
@@ -93,7 +122,7 @@ static TreeEntry entry_without_file(Collector *collector, Side side, Difference 
     return pointer;
 }
 
-/* Returns whether git must be asked about the file. */
+/* Returns whether the entry is still to be found, by reading the file. */
 static bool find_entry(Collector *collector, Side side, Difference *path)
 {
     FileState *state = &path->on[side];
@@ -104,22 +133,75 @@ static bool find_entry(Collector *collector, Side side, Difference *path)
     else if (side == AFTER && !path->touched &&
              !sorted_contains(&collector->index_changes, path->path))
         state->entry = path->on[BEFORE].entry;
-    else if (state->counts && !path->withheld) {
-        take_bytes(collector, side, path);
-        return collector->proposal->base && !collector->has_trap && !state->nested &&
-               !path->withheld &&
-               (side == AFTER || !tree_entry_equal(state->entry, path->committed));
-    }
+    else
+        return state->counts && !path->withheld;
     return false;
+}
+
+/* Those of the files for which an attribute may change more than line endings, sorted. */
+static bool list_filtered(const Collector *collector, Side side, const Readings *files,
+                          StringList *filtered)
+{
+    AUTO_BUFFER Buffer paths = {0}, records = {0};
+    list_each (each, files)
+        buffer_add(&paths, each->file->path, strlen(each->file->path) + 1);
+    PrivateGit git = repositories_git_in(collector, &collector->git, collector->trees[side].path);
+    git = git_with(&git, "GIT_INDEX_FILE", collector_file(collector, "no.index"));
+    git = git_with(&git, "GIT_FLUSH", "0");
+    Error unknown;
+    if (!git_run_listing(&git, GIT_WORDS("check-attr", "--all", "-z", "--stdin"), &paths, &records,
+                         &unknown))
+        return false;
+    /* Each record has a path, a name and a value. */
+    const char *path = NULL;
+    for (size_t at = 0, field = 0; at < records.size;
+         at += strlen(records.data + at) + 1, field++) {
+        const char *text = records.data + at;
+        if (field % 3 == 0)
+            path = text;
+        if (field % 3 == 1 && (text_equal(text, "filter") || text_equal(text, "ident") ||
+                               text_equal(text, "working-tree-encoding")))
+            list_add(collector->arena, filtered, arena_copy(collector->arena, path));
+    }
+    strings_sort_unique(filtered);
+    return true;
+}
+
+/* The files of which git may make something else than their bytes and their mode. Where it
+ * distrusts the disk's modes, a file keeps the one that it is tracked with. */
+static Selection in_doubt(const Collector *collector, Side side, const Readings *readings)
+{
+    Readings candidates = {0};
+    list_each (each, readings) {
+        const FileState *state = &each->file->on[side];
+        if (collector->proposal->base && !collector->has_trap && !state->nested &&
+            !each->file->withheld &&
+            (side == AFTER || !tree_entry_equal(state->entry, each->file->committed)))
+            list_add(collector->arena, &candidates, *each);
+    }
+    StringList filtered = {0};
+    bool knows_filters =
+        candidates.count > 0 && list_filtered(collector, side, &candidates, &filtered);
+    Selection files = {0};
+    list_each (each, &candidates) {
+        const char *path = each->file->path;
+        unsigned tracked = index_find(&collector->trees[side].top.index, path).entry.mode;
+        if (!knows_filters || sorted_contains(&filtered, path) || each->has_return ||
+            each->file->on[side].entry.mode != (tracked ? tracked : GIT_MODE_FILE))
+            list_add(collector->arena, &files, each->file);
+    }
+    return files;
 }
 
 static bool find_entries(Collector *collector, Side side, DifferenceList *differences,
                          Selection *converted, Error *error)
 {
-    Selection files = {0};
+    Readings readings = {0};
     list_each (each, differences)
         if (find_entry(collector, side, each))
-            list_add(collector->arena, &files, each);
+            list_add(collector->arena, &readings, (Reading){collector, each, .side = side});
+    take_bytes(collector->arena, &readings);
+    Selection files = in_doubt(collector, side, &readings);
     return convert(collector, side, &files, false, converted, error);
 }
 

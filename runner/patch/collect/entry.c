@@ -48,10 +48,10 @@ bool entry_look_up(Arena *arena, Folder *folder, const char *name, struct stat *
 
 struct stat entry_status(int tree, const char *path)
 {
-    AUTO_ARENA Arena arena = {0};
     const char *name = path_name(path);
-    AUTO_FD int folder = file_open_beneath(
-        tree, arena_copy_bytes(&arena, path, (size_t)(name - path)), O_RDONLY | O_DIRECTORY, 0);
+    AUTO_BUFFER Buffer parent = {0};
+    buffer_add(&parent, path, (size_t)(name - path));
+    AUTO_FD int folder = file_open_beneath(tree, parent.data, O_RDONLY | O_DIRECTORY, 0);
     struct stat status;
     return folder >= 0 && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0
                ? status

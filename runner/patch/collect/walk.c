@@ -127,14 +127,20 @@ static bool is_special(const Place *place, Side side)
     return is_file(place, side) && !S_ISREG(mode) && !S_ISLNK(mode);
 }
 
+static bool is_unreadable(const Walk *walk, const Place *place, Side side)
+{
+    mode_t mode = place->status[side].st_mode, for_all = S_IRUSR | S_IRGRP | S_IROTH;
+    return S_ISREG(mode) && (mode & for_all) != for_all &&
+           faccessat(walk->collector->trees[side].fd, place->path, R_OK, 0) != 0;
+}
+
 static void find_obstacle(const Walk *walk, const Place *place, Difference *difference)
 {
     for (Side side = BEFORE; side < SIDES && !difference->withheld; side++) {
         if (!is_file(place, side))
             continue;
         difference->withheld = barriers_object_to_file(place->path, &place->status[side]);
-        if (!difference->withheld && S_ISREG(place->status[side].st_mode) &&
-            faccessat(walk->collector->trees[side].fd, place->path, R_OK, 0) != 0)
+        if (!difference->withheld && is_unreadable(walk, place, side))
             difference->withheld = unreadable(walk, errno);
     }
     if ((is_special(place, BEFORE) || !place->status[BEFORE].st_mode) &&

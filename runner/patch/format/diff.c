@@ -241,10 +241,12 @@ static bool parse_file(Parser *parser, Slice names, FileDiff *file)
 static bool parse_files(Parser *parser, Diff *diff)
 {
     *diff = (Diff){.text = parser->rest};
-    for (Slice names; take(parser, "diff --git ", &names);) {
+    for (Slice names, rest = parser->rest; take(parser, "diff --git ", &names);
+         rest = parser->rest) {
         FileDiff file = {0};
         if (!parse_file(parser, names, &file))
             return false;
+        file.text = (Slice){rest.bytes, rest.size - parser->rest.size};
         list_add(parser->arena, &diff->files, file);
     }
     return true;

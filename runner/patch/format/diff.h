@@ -44,6 +44,7 @@ typedef struct {
     bool binary;
     BinaryPart forward, reverse;
     uint64_t insertions, deletions;
+    Slice text; /* its part of the patch */
 } FileDiff;
 
 /* Borrows the bytes that it was parsed from. Its paths are not yet known to be safe. */

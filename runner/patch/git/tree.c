@@ -7,7 +7,8 @@
 #include "runner/patch/git/objects.h"
 
 enum {
-    MOST_LINK_BYTES = 64 << 20
+    MOST_LINK_BYTES = 64 << 20,
+    MOST_LOOK_UPS = 2000, /* each takes as long as to list ten entries */
 };
 
 bool tree_entry_equal(TreeEntry left, TreeEntry right)
@@ -213,6 +214,16 @@ bool tree_look_up(const PrivateGit *git, const char *commit, const StringList *p
 {
     if (paths->count == 0)
         return true;
+    TreeChangeList all = {0};
+    Error too_large;
+    if (paths->count > MOST_LOOK_UPS && tree_list(git, commit, &all, &too_large)) {
+        list_each (path, paths) {
+            const TreeChange *entry = tree_change_find(&all, *path);
+            if (entry)
+                list_add(git->arena, entries, *entry);
+        }
+        return true;
+    }
     AUTO_BUFFER Buffer stream = {0};
     begin_commit(&stream, commit);
     list_each (path, paths) {

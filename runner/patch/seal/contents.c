@@ -14,6 +14,7 @@
 #include "runner/patch/format/safe_name.h"
 #include "runner/patch/history/request.h"
 #include "runner/patch/seal/notes.h"
+#include "runner/patch/seal/renames.h"
 
 enum {
     FEED_SIZE = 1 << 16
@@ -54,14 +55,20 @@ bool contents_read_blob(const Sealer *sealer, const char *id, Buffer *content, E
     return git_run(&sealer->git, GIT_WORDS("cat-file", "blob", id), NULL, content, error);
 }
 
-bool contents_read(const Sealer *sealer, const ProposedPath *path, Side side, Buffer *content,
-                   Error *error)
+static bool read_side(const Sealer *sealer, const ProposedPath *path, Side side, mode_t on_disk,
+                      Buffer *content, Error *error)
 {
     if (path->content[side] == CONTENT_IN_BLOB && path->entry[side].id)
         return contents_read_blob(sealer, path->entry[side].id, content, error);
-    int folder = folder_of(sealer, path, side);
     return !is_on_disk(path, side) ||
-           entry_read(folder, path->path, entry_status(folder, path->path).st_mode, content, error);
+           entry_read(folder_of(sealer, path, side), path->path, on_disk, content, error);
+}
+
+bool contents_read(const Sealer *sealer, const ProposedPath *path, Side side, Buffer *content,
+                   Error *error)
+{
+    mode_t on_disk = entry_status(folder_of(sealer, path, side), path->path).st_mode;
+    return read_side(sealer, path, side, on_disk, content, error);
 }
 
 static bool has_blob(const Sealer *sealer, const char *id)
@@ -71,14 +78,17 @@ static bool has_blob(const Sealer *sealer, const char *id)
 }
 
 /* The first jail has made these checks too, but its word counts for nothing. */
-static const char *objection(const Sealer *sealer, const ProposedPath *path)
+static const char *objection(const Sealer *sealer, SealedPath *file)
 {
+    const ProposedPath *path = file->proposed;
     TreeEntry new = path->entry[AFTER];
     const char *reason = safe_name_objection(path->path, new.mode == GIT_MODE_LINK);
     for (Side side = BEFORE; side < SIDES && !reason; side++) {
+        if (!is_on_disk(path, side))
+            continue;
         struct stat status = entry_status(folder_of(sealer, path, side), path->path);
-        if (is_on_disk(path, side))
-            reason = barriers_object_to_file(path->path, &status);
+        file->on_disk[side] = status.st_mode;
+        reason = barriers_object_to_file(path->path, &status);
     }
     bool needs_content = new.mode &&new.mode != GIT_MODE_SUBMODULE;
     if (!reason && needs_content && !is_on_disk(path, AFTER) &&
@@ -102,18 +112,32 @@ static bool only_passes_through(const Sealer *sealer, const ProposedPath *path)
             (path->content[AFTER] == CONTENT_IN_BLOB && !is_on_disk(path, BEFORE)));
 }
 
+static SealedPath end_of_rename(const ProposedPath *path, const ProposedPath *other_end)
+{
+    return (SealedPath){path->path, path, other_end,
+                        .raw = {path->entry[BEFORE], path->entry[AFTER]},
+                        .sealed = path->entry[AFTER]};
+}
+
 static void select_paths(Sealer *sealer)
 {
+    const ProposedPath **other_ends = renames_find(sealer);
     list_each (path, &sealer->proposal.paths) {
+        const ProposedPath *other_end = other_ends[path - sealer->proposal.paths.items];
+        if (other_end) {
+            list_add(sealer->arena, &sealer->paths, end_of_rename(path, other_end));
+            continue;
+        }
         if (!path->changed || only_passes_through(sealer, path) ||
             sealer_withhold_denied(sealer, path->path))
             continue;
-        const char *reason = path->withheld ? path->withheld : objection(sealer, path);
+        SealedPath file = {path->path, .proposed = path};
+        const char *reason = path->withheld ? path->withheld : objection(sealer, &file);
         if (reason)
             sealer_withhold(sealer, path->path, reason,
                             path->withheld ? path->withheld_kind : WITHHELD_WORK);
         else
-            list_add(sealer->arena, &sealer->paths, (SealedPath){path->path, .proposed = path});
+            list_add(sealer->arena, &sealer->paths, file);
     }
 }
 
@@ -141,14 +165,13 @@ static bool store(Import *import, const Buffer *content, Error *error)
 }
 
 /* The disk's mode is not git's where the checkout's settings distrust it. */
-static unsigned raw_mode(const Sealer *sealer, const SealedPath *file, Side side)
+static unsigned raw_mode(const SealedPath *file, Side side)
 {
     const ProposedPath *path = file->proposed;
     unsigned in_git = path->entry[side].mode;
     if (!is_on_disk(path, side))
         return path->content[side] == CONTENT_IN_BLOB ? in_git : 0;
-    unsigned on_disk =
-        entry_git_mode(entry_status(folder_of(sealer, path, side), path->path).st_mode);
+    unsigned on_disk = entry_git_mode(file->on_disk[side]);
     if (side == BEFORE || !in_git || on_disk == GIT_MODE_LINK || in_git == GIT_MODE_LINK ||
         in_git == GIT_MODE_SUBMODULE)
         return on_disk;
@@ -245,10 +268,11 @@ static bool import_file(Import *import, SealedPath *file, Error *error)
 {
     CLEANUP(free_texts) Buffer texts[SIDES] = {0};
     for (Side side = BEFORE; side < SIDES; side++) {
-        unsigned mode = raw_mode(import->sealer, file, side);
+        unsigned mode = raw_mode(file, side);
         if (!mode)
             continue;
-        if (!contents_read(import->sealer, file->proposed, side, &texts[side], error) ||
+        if (!read_side(import->sealer, file->proposed, side, file->on_disk[side], &texts[side],
+                       error) ||
             !store(import, &texts[side], error))
             return false;
         file->raw[side] = (TreeEntry){mode, id_of(import, &texts[side])};
@@ -287,7 +311,8 @@ static bool feed(void *context, int fd, Error *error)
     Import *import = context;
     import->fd = fd;
     list_each (file, import->paths)
-        if (!(import->sightings ? import_file : redact_file)(import, file, error))
+        if (!file->other_end &&
+            !(import->sightings ? import_file : redact_file)(import, file, error))
             return false;
     return flush(import, error);
 }

@@ -15,6 +15,8 @@
 typedef struct {
     const char *path;
     const ProposedPath *proposed;
+    const ProposedPath *other_end; /* of a rename that git need not see, else NULL */
+    mode_t on_disk[SIDES];
     TreeEntry raw[SIDES]; /* the bytes as they lie in a checkout, for the patch */
     TreeEntry sealed;     /* for the tree */
     bool without_set_up;  /* `sealed` lacks the lines that --setup wrote in the file */

@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "runner/patch/git/objects.h"
+#include "runner/patch/seal/renames.h"
 
 enum {
     LARGEST_ORIGINAL = 16 << 20,
@@ -21,17 +23,15 @@ static bool fill_index(const Sealer *sealer, const SealedPaths *paths, Side side
     *git = git_with(&sealer->git, "GIT_INDEX_FILE", index);
     AUTO_BUFFER Buffer entries = {0};
     list_each (file, paths)
-        if (file->raw[side].mode)
+        if (file->raw[side].mode && !file->other_end)
             buffer_format(&entries, "%o %s\t%s%c", file->raw[side].mode, file->raw[side].id,
                           file->path, 0);
     return tree_remove(AT_FDCWD, index, error) &&
            git_run_silently(git, GIT_WORDS("update-index", "-z", "--index-info"), &entries, error);
 }
 
-bool write_patch(const Sealer *sealer, const SealedPaths *paths, Buffer *patch, Error *error)
+static bool ask_git(const Sealer *sealer, const SealedPaths *paths, Buffer *patch, Error *error)
 {
-    if (paths->count == 0)
-        return true;
     PrivateGit before, after;
     if (!fill_index(sealer, paths, BEFORE, &before, error) ||
         !fill_index(sealer, paths, AFTER, &after, error))
@@ -40,6 +40,40 @@ bool write_patch(const Sealer *sealer, const SealedPaths *paths, Buffer *patch, 
     return tree &&
            git_run(&after, GIT_WORDS("diff-index", "--cached", GIT_PATCH_OPTIONS, tree, "--"), NULL,
                    patch, error);
+}
+
+/* Git puts a rename where its new path belongs. */
+static bool add_renames(const SealedPaths *paths, const Buffer *others, Buffer *patch, Error *error)
+{
+    AUTO_ARENA Arena arena = {0};
+    Diff diff;
+    if (!diff_parse(&arena, (Slice){buffer_text(others), others->size}, &diff, error))
+        return false;
+    size_t next = 0;
+    list_each (file, paths) {
+        if (!file->other_end || !file->raw[AFTER].mode)
+            continue;
+        for (; next < diff.files.count; next++) {
+            const FileDiff *other = &diff.files.items[next];
+            if (strcmp(other->new_path ? other->new_path : other->old_path, file->path) > 0)
+                break;
+            buffer_add(patch, other->text.bytes, other->text.size);
+        }
+        renames_write(patch, file->other_end->path, file->path);
+    }
+    for (; next < diff.files.count; next++)
+        buffer_add(patch, diff.files.items[next].text.bytes, diff.files.items[next].text.size);
+    return true;
+}
+
+bool write_patch(const Sealer *sealer, const SealedPaths *paths, Buffer *patch, Error *error)
+{
+    size_t renamed = 0;
+    list_each (file, paths)
+        renamed += file->other_end != NULL;
+    AUTO_BUFFER Buffer others = {0};
+    return (renamed == paths->count || ask_git(sealer, paths, renamed ? &others : patch, error)) &&
+           add_renames(paths, &others, patch, error);
 }
 
 typedef struct {
