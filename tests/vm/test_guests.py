@@ -16,7 +16,10 @@ BUILD = Path(os.environ.get("SBX_TEST_BUILD", REPOSITORY / "build")).resolve()
 GUESTS = {
     "docker": ([], ["tests/vm/guest/containers.py"]),
     "systemd": (["--systemd"], ["tests/vm/guest/delegation.py"]),
-    "cgroup v2": ([], ["tests/e2e/test_quota_cgroups.py", "-k", "not java"]),
+    "cgroup v2": (
+        [],
+        ["tests/e2e/test_quota_cgroups.py", "tests/vm/guest/swap.py", "-k", "not java"],
+    ),
 }
 
 
