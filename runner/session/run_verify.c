@@ -136,6 +136,14 @@ static bool changes_ignore_rules(const Verifier *verifier)
     return false;
 }
 
+/* Git 2.30 lists nothing as ignored within an untracked folder, so `ignored` is not enough. */
+static bool was_ignored(const Survey *survey, const char *path)
+{
+    return sorted_covers(&survey->ignored, path) ||
+           (sorted_covers(&survey->not_tracked, path) && !sorted_covers(&survey->untracked, path) &&
+            !sorted_has_below(&survey->untracked, path));
+}
+
 /* The caller's files that only the old rules ignored. The workspace has the patch by now. */
 static StringList find_unignored(Verifier *verifier, const Trial *trial)
 {
@@ -145,7 +153,7 @@ static StringList find_unignored(Verifier *verifier, const Trial *trial)
         !survey_against_base(verifier->run, trial->workspace, &now))
         return found;
     list_each (path, &now.untracked) {
-        if (sorted_covers(&trial->survey.ignored, *path) && !sorted_covers(&written, *path) &&
+        if (was_ignored(&trial->survey, *path) && !sorted_covers(&written, *path) &&
             !sorted_contains(&verifier->patched, *path) &&
             !sorted_has_below(&verifier->patched, *path))
             strings_add(verifier->arena, &found, *path);

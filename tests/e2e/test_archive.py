@@ -169,6 +169,15 @@ def test_the_images_git_bundles_publishes_and_resumes_the_jobs_commits(sbx, imag
     assert resumed.expect(0).stdout == "One A\nMeanwhile Test\n"
 
 
+def test_verification_lacks_what_the_patch_stops_ignoring_in_an_untracked_folder(sbx, image):
+    image.add("git")
+    sbx.make_checkout({".gitignore": "*.gen\n*.o\n"})
+    for name in ("a.gen", "a.o"):
+        sbx.write(sbx.checkout / "made" / name, "")
+    check = "test -e made/a.o -a ! -e made/a.gen"
+    image.run(*DEGRADED, "--verify", check, "sed", "-i", "/gen/d", ".gitignore").expect(0)
+
+
 def test_the_proxy_looks_up_names_and_checks_certificates(sbx, image, mode):
     net = Internet(sbx)
     net.leave_hosts_file()
