@@ -1,7 +1,7 @@
 /* The second half of sealing: from a proposal to the files of the result.
  *
- * Nothing of the job's or the checkout's runs in this jail, and its git reads nobody's settings. It
- * reads each proposed file once, and from those bytes come both the patch and the tree. So the two
+ * Nothing of the job's or the checkout's runs in this jail, and its git reads nobody's settings.
+ * Both the patch and the tree come from one reading of each proposed file. So the two
  * agree, or the path is listed as one that cannot be published. The steps share the types below;
  * seal.c runs them. */
 #pragma once
