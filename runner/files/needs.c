@@ -25,7 +25,7 @@
 typedef struct {
     Planner *planner;
     Arena *arena;
-    StringList system;  /* resolved */
+    StringList system;  /* resolved, and as spelled where that is a link */
     StringList folders; /* of programs, resolved; the links in each are followed */
 } Needs;
 
@@ -296,7 +296,8 @@ static void claim_system(Needs *needs)
             continue;
         claim_way(planner, &trail, "a folder of the system");
         claim(planner, CLAIM_NEEDED, folder, "a folder of the system");
-        strings_add(needs->arena, &needs->system, folder);
+        strings_add_unique(needs->arena, &needs->system, folder);
+        strings_add_unique(needs->arena, &needs->system, *name);
     }
 }
 
