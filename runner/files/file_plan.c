@@ -151,14 +151,16 @@ bool file_plan_make(Arena *arena, const FileRequest *request, FilePlan *plan, Er
                        .settings = request->policy->settings};
     planner.strict = request->policy->credentials == CREDENTIALS_STRICT &&
                      !settings_on(planner.settings, KEY_FILESYSTEM_DISABLED);
+    CLEANUP(secret_search_end)
+    SecretSearch *secrets = planner.strict ? secret_search_start(&planner) : NULL;
     if (!claim_for_caller(&planner, error))
         return false;
     settle_claims(&planner);
 
     if (!survey_git(&planner, error))
         return false;
-    if (planner.strict)
-        survey_secrets(&planner);
+    if (secrets)
+        survey_secrets(&planner, secrets);
     survey_added_settings(&planner);
     survey_guards(&planner);
     settle_claims(&planner);

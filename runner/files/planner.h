@@ -130,8 +130,12 @@ MUST_CHECK bool survey_git(Planner *planner, Error *error);
 /* survey_history.c: hides the repository's objects if a rule hides a file that it tracks. */
 MUST_CHECK bool survey_history(Planner *planner, const Repository *repository, Error *error);
 
-/* survey_secrets.c: untracked .env files and keys in the checkout. */
-void survey_secrets(Planner *planner);
+/* survey_secrets.c: untracked .env files and keys in the checkout. The search for their names runs
+ * beside the other claims, and ends with the block. */
+typedef struct SecretSearch SecretSearch;
+SecretSearch *secret_search_start(Planner *planner);
+void secret_search_end(SecretSearch **search);
+void survey_secrets(Planner *planner, SecretSearch *search);
 
 /* added_settings.c: the agents' settings in the home, with what their presets add. */
 void survey_added_settings(Planner *planner);

@@ -2,6 +2,7 @@
  * tracks is left alone, since everybody who can clone has it. */
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -69,27 +70,36 @@ typedef struct {
     FileKind kind;
 } Find;
 
-typedef struct {
+/* A bit for each of `kinds`. */
+typedef uint64_t KindSet;
+_Static_assert(ARRAY_COUNT(kinds) <= 64, "a KindSet is too small");
+
+/* The walk has a thread, and uses nothing of the planner's but its policy. */
+struct SecretSearch {
     Planner *planner;
+    Task walk;
+    Arena arena;
+    KindSet by_first_byte[UCHAR_MAX + 1], by_last_byte[UCHAR_MAX + 1];
+    bool came_to_end;
     LIST(Find) finds;
     StringList paths;     /* of the finds, sorted */
     StringList worktrees; /* whose index was read */
     StringList tracked;
-} Search;
+};
 
-/* Most names are told from a glob by their first or last byte, which is much the quicker test. */
-static bool matches(const char *glob, const char *name, char last)
+static void note_end(KindSet *by_byte, char end, size_t kind)
 {
-    char end = glob[strlen(glob) - 1];
-    return (*glob == '*' || *glob == *name) && (end == '*' || end == last) &&
-           fnmatch(glob, name, 0) == 0;
+    for (int byte = 0; byte <= UCHAR_MAX; byte++)
+        by_byte[byte] |= (KindSet)(end == '*' || (unsigned char)end == byte) << kind;
 }
 
-static FileKind kind_of(const char *name)
+/* Most names are told from every glob by their first and last bytes, which is much quicker. */
+static FileKind kind_of(const SecretSearch *search, const char *name)
 {
-    char last = name[strlen(name) - 1];
-    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
-        if (matches(kinds[i].glob, name, last))
+    KindSet possible = search->by_first_byte[(unsigned char)name[0]] &
+                       search->by_last_byte[(unsigned char)name[strlen(name) - 1]];
+    for (size_t i = 0; possible; i++, possible >>= 1) {
+        if ((possible & 1) && fnmatch(kinds[i].glob, name, 0) == 0)
             return kinds[i].kind;
     }
     return FILE_PLAIN;
@@ -102,13 +112,13 @@ static bool is_example(const char *name)
 
 static SurveyChoice visit(void *context, const SurveyEntry *entry)
 {
-    Search *search = context;
-    Arena *arena = search->planner->arena;
+    SecretSearch *search = context;
+    Arena *arena = &search->arena;
     for (size_t i = 0; entry->type != DT_REG && i < ARRAY_COUNT(passed_folders); i++) {
         if (text_equal(entry->name, passed_folders[i]))
             return SURVEY_PASS;
     }
-    FileKind kind = entry->type == DT_DIR ? FILE_PLAIN : kind_of(entry->name);
+    FileKind kind = entry->type == DT_DIR ? FILE_PLAIN : kind_of(search, entry->name);
     if (kind != FILE_PLAIN && !is_example(entry->name)) {
         Find find = {path_resolve(arena, "/", entry->path), kind};
         if (path_is_within(find.path, search->planner->policy->checkout)) {
@@ -122,14 +132,14 @@ static SurveyChoice visit(void *context, const SurveyEntry *entry)
 
 static void note_tracked(void *context, const char *path)
 {
-    Search *search = context;
+    SecretSearch *search = context;
     if (sorted_contains(&search->paths, path))
         strings_add(search->planner->arena, &search->tracked,
                     arena_copy(search->planner->arena, path));
 }
 
 /* A file is taken for untracked if the index cannot be read. */
-static bool is_tracked(Search *search, const char *path)
+static bool is_tracked(SecretSearch *search, const char *path)
 {
     Arena *arena = search->planner->arena;
     Repository repository = {.worktree = path};
@@ -195,7 +205,9 @@ static void claim_find(Planner *planner, const Find *find)
         return;
     Bytes text = status.st_size <= LARGEST_READ ? planner_read(planner, find->path) : (Bytes){0};
     const char *pem = text.data ? strstr(text.data, "PRIVATE KEY-----") : NULL;
-    Claim claim = {.path = find->path, .kind = CLAIM_SCRUBBED, .rank = RANK_CHECKOUT};
+    Claim claim = {.path = arena_copy(planner->arena, find->path),
+                   .kind = CLAIM_SCRUBBED,
+                   .rank = RANK_CHECKOUT};
     if (formats[find->kind]) {
         claim.format = formats[find->kind];
         claim.origin = "an untracked file that may hold secrets";
@@ -212,17 +224,45 @@ static void claim_find(Planner *planner, const Find *find)
         learn_key(planner, find->path, pem);
 }
 
-void survey_secrets(Planner *planner)
+static void walk(void *context)
 {
-    Search search = {.planner = planner};
-    if (!survey_tree(planner->policy->checkout, ENTRIES_OF_CHECKOUT, visit, &search))
+    SecretSearch *search = context;
+    for (size_t i = 0; i < ARRAY_COUNT(kinds); i++) {
+        const char *glob = kinds[i].glob;
+        note_end(search->by_first_byte, glob[0], i);
+        note_end(search->by_last_byte, glob[strlen(glob) - 1], i);
+    }
+    search->came_to_end =
+        survey_tree(search->planner->policy->checkout, ENTRIES_OF_CHECKOUT, visit, search);
+    strings_sort_unique(&search->paths);
+}
+
+SecretSearch *secret_search_start(Planner *planner)
+{
+    SecretSearch *search = arena_alloc(planner->arena, sizeof *search);
+    search->planner = planner;
+    task_start(&search->walk, walk, search);
+    return search;
+}
+
+void secret_search_end(SecretSearch **search)
+{
+    if (!*search)
+        return;
+    task_finish(&(*search)->walk);
+    arena_free(&(*search)->arena);
+}
+
+void survey_secrets(Planner *planner, SecretSearch *search)
+{
+    task_finish(&search->walk);
+    if (!search->came_to_end)
         planner->plan->gap = arena_format(planner->arena,
                                           "untracked .env files and keys were looked for in the "
                                           "checkout's first %d readable entries only",
                                           ENTRIES_OF_CHECKOUT);
-    strings_sort_unique(&search.paths);
-    list_each (find, &search.finds) {
-        if (!is_tracked(&search, find->path))
+    list_each (find, &search->finds) {
+        if (!is_tracked(search, find->path))
             claim_find(planner, find);
     }
 }
