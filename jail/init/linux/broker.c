@@ -57,10 +57,7 @@ static void answer(const Broker *broker, uint64_t id, long result)
 
 static void serve(Broker *broker, const struct seccomp_notif *notice)
 {
-    /* If the call is still waiting after this, the folder is the caller's and no successor's. */
     AUTO_FD int process = open_process((pid_t)notice->pid);
-    if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &notice->id) < 0)
-        return;
     const Call call = {.state = &broker->state,
                        .rule = rule_for(broker, notice->data.nr),
                        .args = notice->data.args,
@@ -68,6 +65,8 @@ static void serve(Broker *broker, const struct seccomp_notif *notice)
                        .process = process,
                        .listener = broker->listener,
                        .id = notice->id};
+    if (!call_is_waiting(&call)) /* else the folder may be a successor's */
+        return;
     long result = call.rule ? call.rule->serve(&call) : -ENOSYS;
     if (result == CALL_LATER)
         buffer_add(&broker->waiting, notice, sizeof *notice);
@@ -87,6 +86,13 @@ static void retry_waiting(Broker *broker)
     broker->next_retry = clock_deadline(RETRY_MS);
 }
 
+static void serve_next(Broker *broker)
+{
+    struct seccomp_notif notice = {0};
+    if (ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0)
+        serve(broker, &notice);
+}
+
 static void *run(void *argument)
 {
     Broker *broker = argument;
@@ -97,12 +103,13 @@ static void *run(void *argument)
     struct pollfd watched[] = {{.fd = broker->listener, .events = POLLIN},
                                {.fd = sockets->relays.events, .events = POLLIN}};
     for (;;) {
+        while (sockets->relays.count == 0 &&
+               broker->waiting.size == 0) /* so nothing else can come */
+            serve_next(broker);
         if (poll(watched, ARRAY_COUNT(watched), broker->waiting.size ? RETRY_MS : -1) < 0)
             continue;
-        struct seccomp_notif notice = {0};
-        if (watched[0].revents & POLLIN &&
-            ioctl(broker->listener, SECCOMP_IOCTL_NOTIF_RECV, &notice) == 0)
-            serve(broker, &notice);
+        if (watched[0].revents & POLLIN)
+            serve_next(broker);
         if (watched[1].revents)
             relays_pass(sockets);
         retry_waiting(broker);

@@ -35,6 +35,8 @@ enum {
     CALL_LATER = -5001,    /* it would block: ask the service again soon */
 };
 
+bool call_is_waiting(const Call *call);
+
 /* Each of these fails with errno set. */
 MUST_CHECK bool call_read(const Call *call, uint64_t address, void *bytes, size_t size);
 MUST_CHECK bool call_write(const Call *call, uint64_t address, const void *bytes, size_t size);

@@ -1,11 +1,12 @@
-/* Reaching into the process that made a call. It all goes through /proc, since containers forbid
- * process_vm_readv() and pidfd_getfd(). */
+/* Reaching into the process that made a call. It all works through /proc, since containers may
+ * forbid process_vm_readv() and pidfd_getfd(). */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -22,8 +23,25 @@ static bool fail(int cause)
     return false;
 }
 
+bool call_is_waiting(const Call *call)
+{
+    return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->id) == 0;
+}
+
+/* Much quicker, and unpacking an archive takes a call for each file. If the call is still waiting
+ * afterwards, the number was the caller's and no successor's. */
+static bool read_directly(const Call *call, uint64_t address, void *bytes, size_t size)
+{
+    const struct iovec ours = {bytes, size};
+    const struct iovec theirs = {(void *)(uintptr_t)address, size};
+    return process_vm_readv(call->thread, &ours, 1, &theirs, 1, 0) == (ssize_t)size &&
+           call_is_waiting(call);
+}
+
 bool call_read(const Call *call, uint64_t address, void *bytes, size_t size)
 {
+    if (read_directly(call, address, bytes, size))
+        return true;
     AUTO_FD int memory = openat(call->process, "mem", O_RDONLY | O_CLOEXEC);
     return memory >= 0 &&
            (pread(memory, bytes, size, (off_t)address) == (ssize_t)size || fail(EFAULT));

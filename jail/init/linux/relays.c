@@ -21,6 +21,7 @@ bool relays_open(Relays *relays, Error *error)
 /* A child of init may hold a copy for a moment, so closing alone might not stop the events. */
 static void drop(Relays *relays, size_t slot)
 {
+    relays->count--;
     for (size_t end = 0; end < 2; end++) {
         epoll_ctl(relays->events, EPOLL_CTL_DEL, relays->ends[slot][end], NULL);
         fd_close(&relays->ends[slot][end]);
@@ -65,6 +66,7 @@ long relays_add(const Call *call, const Held *held, const Endpoint *server, bool
         return -errno;
     AUTO_FD int theirs = pair[1];
     int *ends = relays->ends[slot];
+    relays->count++;
     ends[0] = pair[0];
     ends[1] = connect_udp(server);
     if (ends[1] < 0 || fcntl(theirs, F_SETFL, fcntl(held->fd, F_GETFL)) < 0 ||

@@ -50,6 +50,7 @@ typedef struct {
 
 typedef struct {
     int events; /* readable when relays_pass() has work */
+    size_t count;
     int ends[MOST_RELAYS][2];
     Endpoint own_servers[MOST_RELAYS]; /* with port 0 for the resolver */
 } Relays;
