@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/resource.h>
 
 #include "base/fd.h"
 #include "base/file.h"
@@ -12,6 +13,8 @@
 #define THREADS 8
 /* Fewer entries take less time than threads need to start. */
 #define ENTRIES_FOR_THREADS 256
+/* A thread that copies holds four, and the process has its own. */
+#define DESCRIPTORS_FOR_THREADS 128
 
 /* It holds no path, since those of a deep tree could fill the memory. */
 typedef struct WalkNode {
@@ -111,6 +114,12 @@ static void visit_next(TreeWalk *walk)
     }
 }
 
+static bool has_descriptors_for_threads(void)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur >= DESCRIPTORS_FOR_THREADS;
+}
+
 static void work(void *argument)
 {
     TreeWalk *walk = argument;
@@ -122,7 +131,8 @@ static void work(void *argument)
         }
         if (!walk->spread && walk->entries >= ENTRIES_FOR_THREADS) {
             walk->spread = true;
-            for (size_t i = 0; i < ARRAY_COUNT(walk->helpers); i++)
+            size_t count = has_descriptors_for_threads() ? ARRAY_COUNT(walk->helpers) : 0;
+            for (size_t i = 0; i < count; i++)
                 task_start(&walk->helpers[i], work, walk);
         }
         visit_next(walk);

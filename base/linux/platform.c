@@ -76,19 +76,28 @@ const char *platform_unwrap(const char *program)
     return program;
 }
 
-int platform_open_beneath(int folder, const char *path, int flags, mode_t mode)
+static int open_beneath(int folder, const char *path, int flags, mode_t mode)
 {
-    const char *cut = strnlen(path, PATH_MAX) == PATH_MAX ? memrchr(path, '/', PATH_MAX) : NULL;
-    if (cut) {
-        AUTO_ARENA Arena arena = {0};
-        const char *start = arena_copy_bytes(&arena, path, (size_t)(cut - path));
-        AUTO_FD int between = platform_open_beneath(folder, start, O_PATH | O_DIRECTORY, 0);
-        return between < 0 ? -1 : platform_open_beneath(between, cut + 1, flags, mode);
-    }
     const struct open_how how = {.flags = (unsigned)flags | O_NOFOLLOW | O_CLOEXEC,
                                  .mode = flags & O_CREAT ? mode : 0,
                                  .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int platform_open_beneath(int folder, const char *path, int flags, mode_t mode)
+{
+    AUTO_FD int between = -1;
+    for (const char *cut;
+         strnlen(path, PATH_MAX) == PATH_MAX && (cut = memrchr(path, '/', PATH_MAX));
+         path = cut + 1) {
+        AUTO_ARENA Arena arena = {0};
+        AUTO_FD int before = between;
+        const char *start = arena_copy_bytes(&arena, path, (size_t)(cut - path));
+        folder = between = open_beneath(folder, start, O_PATH | O_DIRECTORY, 0);
+        if (between < 0)
+            return -1;
+    }
+    return open_beneath(folder, path, flags, mode);
 }
 
 void platform_drop_default_acl(const char *folder)

@@ -163,6 +163,6 @@ bool claim_for_caller(Planner *planner, Error *error)
         claim_credentials(planner);
     else
         claim_whole_host(planner);
-    claim_private_files(planner, &private_files);
-    return claim_rules(planner, isolated, error);
+    return claim_private_files(planner, &private_files, error) &&
+           claim_rules(planner, isolated, error);
 }

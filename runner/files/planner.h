@@ -104,10 +104,12 @@ typedef struct {
     Task task;
     Arena arena;
     StringList paths;
+    bool failed;
+    Error error;
 } PrivateFiles;
 
 void private_files_search(PrivateFiles *files);
-void claim_private_files(Planner *planner, PrivateFiles *files);
+MUST_CHECK bool claim_private_files(Planner *planner, PrivateFiles *files, Error *error);
 
 /* tools.c: the ecosystems' places and folders. Fills in the plan's `tools`. */
 void claim_tools(Planner *planner);

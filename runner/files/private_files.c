@@ -44,8 +44,10 @@ static SurveyChoice note_private(void *context, const SurveyEntry *entry)
 static void search(void *context)
 {
     PrivateFiles *files = context;
-    survey_tree(path_resolve(&files->arena, "/", "/etc"), SIZE_MAX, note_private, files);
-    survey_tree(path_resolve(&files->arena, "/", "/usr/local/etc"), SIZE_MAX, note_private, files);
+    static const char *const tops[] = {"/etc", "/usr/local/etc"};
+    for (size_t i = 0; i < ARRAY_COUNT(tops) && !files->failed; i++)
+        files->failed = !survey_all_readable(path_resolve(&files->arena, "/", tops[i]),
+                                             note_private, files, &files->error);
 }
 
 void private_files_search(PrivateFiles *files)
@@ -53,7 +55,7 @@ void private_files_search(PrivateFiles *files)
     task_start(&files->task, search, files);
 }
 
-void claim_private_files(Planner *planner, PrivateFiles *files)
+bool claim_private_files(Planner *planner, PrivateFiles *files, Error *error)
 {
     task_finish(&files->task);
     list_each (path, &files->paths)
@@ -63,4 +65,9 @@ void claim_private_files(Planner *planner, PrivateFiles *files)
                          .rank = RANK_CHECKOUT, /* a guess, which yields to any other claim */
                          .origin = "a file of the system that other users may not read"});
     arena_free(&files->arena);
+    if (!files->failed)
+        return true;
+    *error = files->error;
+    error_wrap(error, "cannot hide the system's private files");
+    return error_fix(error, "raise the limit on open files or memory, and try again");
 }

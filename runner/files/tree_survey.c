@@ -1,5 +1,6 @@
 #include "runner/files/tree_survey.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -14,6 +15,7 @@ typedef struct {
     SurveyVisitor *visit;
     void *context;
     bool stopped;
+    Error shortage; /* its code is 0 if there was none */
 } Survey;
 
 bool survey_status(const SurveyEntry *entry, struct stat *status)
@@ -37,8 +39,11 @@ static bool is_folder(const SurveyEntry *entry)
 static bool survey_folder(Survey *survey, const char *path)
 {
     AUTO_DIR DIR *folder = opendir(path);
-    if (!folder)
+    if (!folder) {
+        if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
+            error_errno(&survey->shortage, "cannot list %s", path);
         return false;
+    }
     for (const struct dirent *found; !survey->stopped && (found = readdir(folder));) {
         if (text_equal(found->d_name, ".") || text_equal(found->d_name, ".."))
             continue;
@@ -52,13 +57,28 @@ static bool survey_folder(Survey *survey, const char *path)
     return true;
 }
 
+static bool survey_from(Survey *survey, const char *top)
+{
+    bool readable = true;
+    list_add(survey->arena, &survey->folders, top);
+    for (size_t i = 0; i < survey->folders.count && !survey->stopped; i++)
+        readable = survey_folder(survey, survey->folders.items[i]) && readable;
+    return readable && !survey->stopped;
+}
+
 bool survey_tree(const char *top, size_t most, SurveyVisitor *visit, void *context)
 {
     AUTO_ARENA Arena arena = {0};
     Survey survey = {.arena = &arena, .left = most, .visit = visit, .context = context};
-    bool readable = true;
-    list_add(&arena, &survey.folders, top);
-    for (size_t i = 0; i < survey.folders.count && !survey.stopped; i++)
-        readable = survey_folder(&survey, survey.folders.items[i]) && readable;
-    return readable && !survey.stopped;
+    return survey_from(&survey, top);
+}
+
+bool survey_all_readable(const char *top, SurveyVisitor *visit, void *context, Error *error)
+{
+    AUTO_ARENA Arena arena = {0};
+    Survey survey = {.arena = &arena, .left = SIZE_MAX, .visit = visit, .context = context};
+    if (survey_from(&survey, top) || !survey.shortage.code)
+        return true;
+    *error = survey.shortage;
+    return false;
 }

@@ -4,6 +4,7 @@
 
 #include <sys/stat.h>
 
+#include "base/error.h"
 #include "base/list.h"
 
 typedef struct {
@@ -23,6 +24,10 @@ typedef SurveyChoice SurveyVisitor(void *context, const SurveyEntry *entry);
 
 /* Returns whether it came to the end: within `most` entries, unstopped, every folder readable. */
 bool survey_tree(const char *top, size_t most, SurveyVisitor *visit, void *context);
+
+/* Has no bound, and fails if it missed a folder for want of descriptors or memory. */
+MUST_CHECK bool survey_all_readable(const char *top, SurveyVisitor *visit, void *context,
+                                    Error *error);
 
 MUST_CHECK bool survey_status(const SurveyEntry *entry, struct stat *status);
 

@@ -1,5 +1,6 @@
 #include "runner/workspace/meanwhile.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 #include "base/fd.h"
@@ -31,12 +32,22 @@ static void note(Search *search, const char *path)
     list_add(search->arena, &search->changed, arena_copy(search->arena, path));
 }
 
-static bool look_into(void *context, FolderVisit *visit, Error *unreadable)
+/* What the caller may not read is in no baseline. Any other failure could hide a change. */
+static void note_unsearched(Search *search, const char *folder, int cause)
+{
+    if (cause != EACCES)
+        note(search, folder);
+}
+
+static bool look_into(void *context, FolderVisit *visit, Error *error)
 {
     Search *search = context;
-    if (!visit_open(visit, unreadable))
-        return true;
     const char *folder = path_join(&visit->arena, search->walked, visit->path);
+    if (!visit_open(visit, error)) {
+        VISIT_ALONE(visit);
+        note_unsearched(search, folder, error->code);
+        return true;
+    }
     list_each (name, &visit->names) {
         struct stat status;
         if (fstatat(visit->fd, *name, &status, AT_SYMLINK_NOFOLLOW) != 0)
@@ -59,8 +70,11 @@ static bool look_at(Search *search, int folder, const char *path)
         return false;
     if (is_later(search, &status))
         note(search, path);
-    AUTO_FD int inner =
-        S_ISDIR(status.st_mode) ? openat(folder, path_name(path), FOLDER_FLAGS) : -1;
+    if (!S_ISDIR(status.st_mode))
+        return true;
+    AUTO_FD int inner = openat(folder, path_name(path), FOLDER_FLAGS);
+    if (inner < 0)
+        note_unsearched(search, path, errno);
     Error never;
     search->walked = path;
     return inner < 0 || tree_walk(inner, look_into, search, &never);

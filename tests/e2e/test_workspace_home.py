@@ -5,7 +5,7 @@ import tarfile
 
 import pytest
 
-from harness import snapshot
+from harness import need, snapshot
 from workspace_support import DIRECT, LANDLOCK, SHOW_HOME, check, every_kind, with_mounts
 
 USE_HOME = """
@@ -286,6 +286,17 @@ def test_a_presets_file_appears_in_a_read_only_folder_of_the_host(sbx):
         refused HIDDEN 'cat /etc/shadow'
     """
     check(sbx, script, "--preset", "codex")
+
+
+@pytest.mark.no_sanitizers("LeakSanitizer cannot run under strace")
+@pytest.mark.parametrize("shortage", ["EMFILE", "ENFILE", "ENOMEM"])
+def test_no_plan_is_made_if_etc_could_not_be_searched_for_private_files(sbx, shortage):
+    def explain(error):
+        failing = need("strace"), "-f", "-o/dev/null", "-P/etc", f"--inject=openat:error={error}"
+        return sbx.host(*failing, sbx.binary, "explain", "--read", "README")
+
+    explain("EACCES").expect(0)  # nor could the job list it
+    assert "the system's private files: cannot list /etc: " in explain(shortage).expect(125).stderr
 
 
 @every_kind

@@ -3,17 +3,22 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/platform.h"
 #include "base/tree_walk.h"
 #include "runner/workspace/copy.h"
 #include "runner/workspace/manifest.h"
+#include "runner/workspace/meanwhile.h"
 #include "runner/workspace/platform.h"
 #include "runner/workspace/walk.h"
 #include "tests/unit/unit.h"
+
+static struct rlimit usual_files;
 
 static void write_file(const char *path, const char *text)
 {
@@ -26,7 +31,7 @@ static void write_file(const char *path, const char *text)
 static int enter_new_tree(void **state)
 {
     char folder[] = "/tmp/sbx-unit.XXXXXX";
-    if (!mkdtemp(folder) || chdir(folder) < 0)
+    if (getrlimit(RLIMIT_NOFILE, &usual_files) < 0 || !mkdtemp(folder) || chdir(folder) < 0)
         return -1;
     *state = strdup(folder);
     write_file("tree/file", "one");
@@ -35,11 +40,22 @@ static int enter_new_tree(void **state)
     return 0;
 }
 
+static void leave_descriptors(int count)
+{
+    int first_free = open("/", O_RDONLY | O_CLOEXEC);
+    assert_int_equal(close(first_free), 0);
+    const struct rlimit few = {(rlim_t)(first_free + count), usual_files.rlim_max};
+    assert_int_equal(setrlimit(RLIMIT_NOFILE, &few), 0);
+}
+
 static int remove_tree(void **state)
 {
     AUTO_FREE char *folder = *state;
     Error error;
-    return chdir("/") == 0 && tree_remove(AT_FDCWD, folder, &error) ? 0 : -1;
+    return setrlimit(RLIMIT_NOFILE, &usual_files) == 0 && chdir("/") == 0 &&
+                   tree_remove(AT_FDCWD, folder, &error)
+               ? 0
+               : -1;
 }
 
 static struct stat status_of(const char *path)
@@ -218,6 +234,27 @@ static void *do_nothing(void *argument)
     return argument;
 }
 
+TEST(a_path_of_any_length_is_opened_with_two_descriptors)
+{
+    AUTO_ARENA Arena arena = {0};
+    AUTO_BUFFER Buffer path = {0};
+    const char *name = arena_format(&arena, "%0250d", 0);
+    AUTO_FD int top = open("tree", O_RDONLY | O_CLOEXEC);
+    int folder = platform_open_beneath(top, ".", O_RDONLY, 0);
+    if (folder < 0)
+        skip(); /* no openat2() */
+    for (int i = 0; i < 100; i++) {
+        AUTO_FD int parent = folder;
+        assert_int_equal(mkdirat(parent, name, 0700), 0);
+        folder = openat(parent, name, O_RDONLY | O_CLOEXEC);
+        buffer_format(&path, "%s%s", i ? "/" : "", name);
+    }
+    fd_close(&folder);
+    leave_descriptors(2);
+    AUTO_FD int deepest = platform_open_beneath(top, path.data, O_RDONLY, 0);
+    assert_true(deepest >= 0);
+}
+
 /* A limit on processes would not hold for root, but no stack of this size can be had. */
 TEST(a_large_tree_needs_no_second_thread)
 {
@@ -232,6 +269,26 @@ TEST(a_large_tree_needs_no_second_thread)
     assert_int_equal(pthread_setattr_default_np(&usual), 0);
 }
 #endif
+
+TEST(a_large_tree_needs_few_descriptors)
+{
+    leave_descriptors(10);
+    a_large_tree_is_copied_walked_and_removed_with_each_entry_once(state);
+}
+
+TEST(a_folder_that_cannot_be_searched_counts_as_changed_meanwhile)
+{
+    AUTO_ARENA Arena arena = {0};
+    StringList paths = {0};
+    strings_add(&arena, &paths, "left");
+    const struct timespec later = {.tv_sec = time(NULL) + 1000};
+    assert_int_equal(changed_since(&arena, "tree", &paths, later).count, 0);
+    for (int count = 4; count >= 2; count--) {
+        leave_descriptors(count);
+        StringList changed = changed_since(&arena, "tree", &paths, later);
+        assert_string_equal(strings_join(&arena, &changed, " "), "left");
+    }
+}
 
 TEST(each_change_in_a_large_tree_is_found)
 {
@@ -285,8 +342,11 @@ int main(void)
         IN_TREE(what_was_locked_becomes_readable_but_not_executable),
         IN_TREE(a_large_tree_is_copied_walked_and_removed_with_each_entry_once),
 #ifdef __linux__
+        IN_TREE(a_path_of_any_length_is_opened_with_two_descriptors),
         IN_TREE(a_large_tree_needs_no_second_thread),
 #endif
+        IN_TREE(a_large_tree_needs_few_descriptors),
+        IN_TREE(a_folder_that_cannot_be_searched_counts_as_changed_meanwhile),
         IN_TREE(each_change_in_a_large_tree_is_found),
         IN_TREE(a_failure_on_any_thread_is_the_walks),
     };
