@@ -50,8 +50,7 @@ static int run_once(Arena *arena, const Arguments *arguments, const Request *req
     const Policy *policy = &request->policy;
     if (status == EXIT_NOT_FOUND && policy->task &&
         !program_find(arena, policy->command.items[0], &(StringList){0}))
-        log_notice("fix: --task needs %s installed, in a folder on $PATH",
-                   policy->command.items[0]);
+        log_cause("fix: --task needs %s installed, in a folder on $PATH", policy->command.items[0]);
     if (status != EXIT_NOT_FOUND || arguments->operands.count == 0 || arguments->has_separator)
         return status;
     const char *program = arguments->operands.items[0], *hint = hint_for_program(arena, program);

@@ -31,6 +31,8 @@ def test_an_agent_that_is_not_installed_is_named(sbx):
     missing = json.dumps({"sbxRun": {"agents": {"command": ["no-such-agent"]}}})
     result = sbx.run("--settings", missing, "--task", "go").expect(127)
     assert "fix: --task needs no-such-agent installed" in result.stderr
+    step = sbx.run("--settings", missing, "--task", "go", env={"GITHUB_ACTIONS": "true"})
+    assert "%0Afix: --task needs no-such-agent" in step.expect(127).stderr
     failing = json.dumps({"sbxRun": {"agents": {"command": ["sh", "-c", "exit 127"]}}})
     assert "fix:" not in sbx.run("--settings", failing, "--task", "go").expect(127).stderr
 
