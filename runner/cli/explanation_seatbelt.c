@@ -3,6 +3,7 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "jail/seatbelt/profile.h"
+#include "runner/session/recovery.h"
 #include "runner/workspace/preview.h"
 
 #define EXAMPLE_PORT 49152
@@ -13,6 +14,12 @@ static json_t *printable_lines(Arena *arena, const StringList *lines)
     list_each (line, lines)
         json_array_append_new(array, json_string(text_printable(arena, *line)));
     return array;
+}
+
+static void show_part(Arena *arena, const Plan *plan, const char *part, JailViewList *views)
+{
+    const char *folder = path_join(arena, preview_run_folder(arena, plan), part);
+    list_add(arena, views, (JailView){.kind = VIEW_READ, .path = folder});
 }
 
 bool explanation_add_seatbelt(Arena *arena, const Plan *plan, json_t *explanation, Error *error)
@@ -28,8 +35,9 @@ bool explanation_add_seatbelt(Arena *arena, const Plan *plan, json_t *explanatio
     spec.host_ports = plan->network.rules.host_ports;
     if (!preview_views(arena, plan, &spec.views, error))
         return false;
-    const char *proxy_folder = path_join(arena, preview_run_folder(arena, plan), "network");
-    list_add(arena, &spec.views, (JailView){.kind = VIEW_READ, .path = proxy_folder});
+    show_part(arena, plan, PART_NETWORK, &spec.views);
+    if (policy_gives_feedback(plan->policy))
+        show_part(arena, plan, PART_FEEDBACK, &spec.views);
 
     SeatbeltProfile profile;
     if (!seatbelt_profile(arena, &spec, &run, &profile, error))

@@ -5,6 +5,7 @@
 #include "runner/session/run_folder.h"
 
 /* Parts of a run's folder. */
+#define PART_FEEDBACK "feedback"
 #define PART_NETWORK "network" /* each stage fills it anew, so what names it stays true */
 #define PART_STAGING "staging"
 #define PART_WORKSPACE "workspace"

@@ -13,6 +13,7 @@
 #include "quota/disk.h"
 #include "runner/results/fields.h"
 #include "runner/session/progress.h"
+#include "runner/session/recovery.h"
 #include "runner/session/run_parts.h"
 #include "runner/session/signals.h"
 
@@ -63,9 +64,9 @@ static bool describe_attempt(Run *run, JobAttempt *attempt, Error *error)
     attempt->disk_spent = disk_spent(run);
     strings_add(arena, &attempt->variables,
                 arena_format(arena, "SBX_ATTEMPT=%zu", run->report.attempts.count));
-    if (run->policy->attempts == 1 && !run->policy->resume)
+    if (!policy_gives_feedback(run->policy))
         return true;
-    attempt->shown = run_folder_part(run->folder, "feedback");
+    attempt->shown = run_folder_part(run->folder, PART_FEEDBACK);
     const char *file = path_join(arena, attempt->shown, "feedback.txt");
     const char *text = run->feedback ? run->feedback : "";
     strings_add(arena, &attempt->variables, arena_format(arena, "SBX_FEEDBACK=%s", file));

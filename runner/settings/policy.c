@@ -474,3 +474,8 @@ bool policy_resolve(Settings *settings, const StringList *command, const char *s
            check_combinations(policy, error) && (!policy->setup || add_setup(policy, error)) &&
            (!(policy->verify || (policy->setup && policy->resume)) || add_verify(policy, error));
 }
+
+bool policy_gives_feedback(const Policy *policy)
+{
+    return policy->attempts > 1 || policy->resume;
+}

@@ -140,6 +140,9 @@ const char *policy_default_state_folder(Arena *arena);
 bool policy_denies_variable(const Policy *policy, const char *name);
 bool policy_wants_variable(const Policy *policy, const char *name);
 
+/* Whether the job gets $SBX_FEEDBACK. */
+bool policy_gives_feedback(const Policy *policy);
+
 /* What becomes `resume`. */
 const char *policy_resumed_folder(const Settings *settings);
 

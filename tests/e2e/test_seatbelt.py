@@ -96,6 +96,13 @@ def test_the_runs_ca_can_be_read_and_not_changed(sbx):
     assert not profile.allows("file-write-data", certificates)
 
 
+def test_the_feedback_can_be_read_by_a_job_that_gets_some(sbx):
+    file = on_a_mac(sbx.state) / "runs/ID/feedback/feedback.txt"
+    assert not our_profile(sbx, "--state-dir", sbx.state).allows("file-read-data", file)
+    profile = our_profile(sbx, "--state-dir", sbx.state, "--attempts", "2", "--verify", "true")
+    assert profile.allows("file-read-data", file) and not profile.allows("file-write-data", file)
+
+
 def test_only_codex_gets_the_preferences_daemon_and_only_its_own_domain(sbx):
     plain, codex = our_profile(sbx), our_profile(sbx, "--preset", "codex")
     for need in [
