@@ -440,3 +440,13 @@ def test_ignore_rules_count_as_the_job_had_them_after_a_switch_of_branches(sbx, 
     sbx.git("switch", "-q", "other")
     sbx.run("gc").expect(0)
     assert statuses(sbx, result) == "A doc/a.md A src/a.c"
+
+
+@pytest.mark.parametrize("script", ["mv a x", "echo new >x"])
+@pytest.mark.parametrize("entry", ["100644,$(git rev-parse @:b)", "160000,$(git rev-parse @)"])
+def test_a_file_outranks_what_only_the_index_has_below_its_name(sbx, script, entry):
+    sbx.make_checkout({"a": "1\n", "b": "2\n"})
+    stage = f"git update-index --add --cacheinfo {entry},x/y --skip-worktree x/y"
+    result = sbx.sh(f"set -e; {stage}; {script}").expect(0)
+    assert changed(result) - {"a"} == {"x"}
+    assert statuses(sbx, result) == ("D a A x" if "mv" in script else "A x")

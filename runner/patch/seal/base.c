@@ -162,6 +162,32 @@ static bool find_base(Sealer *sealer, Error *error)
     return true;
 }
 
+static bool lies_below_file(const Proposal *proposal, const char *path)
+{
+    AUTO_BUFFER Buffer folder = {0};
+    buffer_add_text(&folder, path);
+    for (const char *slash; (slash = strrchr(folder.data, '/'));) {
+        buffer_truncate(&folder, (size_t)(slash - folder.data));
+        const ProposedPath *above = proposal_find(proposal, folder.data);
+        if (above && above->changed && above->content[AFTER] != CONTENT_NONE)
+            return true;
+    }
+    return false;
+}
+
+/* The job's index can have x/y where its disk has the file x, and no tree can hold both. As with
+ * `git add -A`, the file wins. */
+static void drop_displaced(Proposal *proposal)
+{
+    list_each (path, &proposal->paths) {
+        if (path->changed && !safe_name_objection(path->path, false) &&
+            lies_below_file(proposal, path->path)) {
+            path->content[AFTER] = CONTENT_NONE;
+            path->entry[AFTER] = (TreeEntry){0};
+        }
+    }
+}
+
 /* The first jail's word on the checkout decides what is left out of the tree, or never searched for
  * secrets. So it is checked while the checkout's objects are the only ones here. */
 static bool correct_proposal(Sealer *sealer, Error *error)
@@ -184,6 +210,7 @@ static bool correct_proposal(Sealer *sealer, Error *error)
              !sorted_covers(&sealer->sides->changed_meanwhile, path->path)))
             path->content[BEFORE] = CONTENT_IN_TREE;
     }
+    drop_displaced(proposal);
     return objects_keep_present(&sealer->git, &proposal->known, error);
 }
 
