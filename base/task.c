@@ -4,6 +4,9 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+/* By default it is `ulimit -s`, and several such stacks can use up a limit on memory. */
+#define STACK_SIZE ((size_t)8 << 20)
+
 static void *run(void *argument)
 {
     const Task *task = argument;
@@ -14,12 +17,17 @@ static void *run(void *argument)
 void task_start(Task *task, void (*work)(void *context), void *context)
 {
     *task = (Task){.work = work, .context = context};
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0)
+        return;
     sigset_t all, before;
     sigfillset(&all);
-    if (pthread_sigmask(SIG_SETMASK, &all, &before) != 0)
-        return;
-    task->has_thread = pthread_create(&task->thread, NULL, run, task) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (pthread_attr_setstacksize(&attributes, STACK_SIZE) == 0 &&
+        pthread_sigmask(SIG_SETMASK, &all, &before) == 0) {
+        task->has_thread = pthread_create(&task->thread, &attributes, run, task) == 0;
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    }
+    pthread_attr_destroy(&attributes);
 }
 
 void task_finish(Task *task)

@@ -89,3 +89,25 @@ def test_git_is_asked_about_a_file_that_it_may_store_otherwise(sbx, setting, scr
     sbx.host("sh", "-ec", f"{script}; git add -A", cwd=by_hand).expect(0)
     tree = sbx.sh(script).expect(0).report["changes"]["tree"]
     assert tree == sbx.git("write-tree", cwd=by_hand).strip()
+
+
+@pytest.mark.no_sanitizers
+def test_large_stacks_do_not_use_up_the_helpers_memory(sbx):
+    sbx.make_checkout({f"src/{size}": "x" * (size or 2 << 20) for size in range(40)})
+    run = f"ulimit -s {(8 << 20) - 1500}; exec {sbx.binary} --out ../out -- mv src lib"
+    sbx.host("sh", "-ec", run).expect(0)
+    assert (sbx.top / "out/changes.patch").read_text().count("rename to lib/") == 40
+
+
+@pytest.mark.parametrize(
+    ("rule", "words"),
+    [
+        (["--protect", "/a"], "a,"),
+        (["--protect", "/new"], "new,"),
+        (["--only", "/new"], "a,"),
+        (["--only", "/a"], "new,"),
+    ],
+)
+def test_rules_see_both_ends(sbx, rule, words):
+    sbx.make_checkout(FILES)
+    assert words in sbx.sh("mv a new", *rule).expect(123).stderr

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "runner/patch/collect/barriers.h"
 #include "runner/patch/collect/entry.h"
-#include "runner/patch/format/safe_name.h"
 #include "runner/patch/git/objects.h"
 #include "runner/patch/history/request.h"
 
@@ -48,7 +47,7 @@ static bool may_be_end(const Sealer *sealer, const ProposedPath *path, Side side
     return path->content[side] == CONTENT_IN_TREE && tree_entry_equal(path->entry[side], entry) &&
            !path->entry[side == BEFORE ? AFTER : BEFORE].mode && !path->nested[BEFORE] &&
            !path->nested[AFTER] && !path->withheld && is_plain_name(path->path) &&
-           !safe_name_objection(path->path, false) && !barriers_deny(sealer->sides, path->path) &&
+           !barriers_deny(sealer->sides, path->path) &&
            !known_secrets_in_text(&sealer->secrets, path->path);
 }
 
@@ -84,9 +83,8 @@ static bool read_end(const Sealer *sealer, const Rename *rename, Side side, Buff
     AUTO_FD int fd = file_open_beneath(sealer->trees[side], path->path, O_RDONLY | O_NONBLOCK, 0);
     struct stat status;
     Error unreadable;
-    return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+    return fd >= 0 && fstat(fd, &status) == 0 && !barriers_object_to_file(path->path, &status) &&
            entry_git_mode(status.st_mode) == entry.mode &&
-           (uint64_t)status.st_size <= DIFF_MAX_FILE_SIZE &&
            fd_read_all(fd, DIFF_MAX_FILE_SIZE, content, &unreadable);
 }
 
