@@ -56,7 +56,8 @@ static const char *const misses[] = {
     "job; use one of them or a file)"
 #define OTHER_MOUNT                                                                                \
     "a rename or a hard link across mounts (the workspace, $HOME and $TMPDIR are each a file "     \
-    "system of their own; copy the file, as mv does)"
+    "system of their own, and only root's overlay can rename a folder that it started with; "      \
+    "copy, as mv does)"
 #define OTHER_ACL                                                                                  \
     "an ACL that names another user or group (only the caller's are mapped; copy without the ACL)"
 

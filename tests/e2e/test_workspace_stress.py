@@ -39,6 +39,7 @@ def test_an_ordinary_user_who_asks_for_an_overlay_is_told_what_it_cannot_do(sbx)
     assert "only root's overlay can rename a folder" in result.stderr
     assert patched(result) == {"src/main.c", "lib/main.c"}
     assert "only root's overlay" not in check(sbx, "git mv src lib").stderr
+    assert "a folder that it started with" in sbx.sh("git mv src lib", *OVERLAY).expect(128).stderr
 
 
 @pytest.mark.parametrize("kind", [(), LANDLOCK], ids=["default", "landlock"])
