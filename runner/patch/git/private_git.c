@@ -158,46 +158,8 @@ StringList git_split_paths(const PrivateGit *git, const Buffer *output)
     return paths;
 }
 
-/* Its few words of complaint go to a pipe, which works on a full disk too. */
-static bool start_child(const PrivateGit *git, const char *const *words, int input, int output,
-                        GitChild *child, Error *error)
-{
-    AUTO_FD int ours = -1, its = -1;
-    if (!fd_pipe(&ours, &its, error))
-        return false;
-    ProcessSpec spec = spec_for(git, words);
-    spec.fds = (const int[]){input, output, its};
-    spec.fd_count = 3;
-    pid_t pid = 0;
-    if (!process_start(&spec, &pid, error))
-        return false;
-    *child = (GitChild){words[0], pid, fd_take(&ours)};
-    return true;
-}
-
-bool git_start(const PrivateGit *git, const char *const *words, GitChild *child, Error *error)
-{
-    return start_child(git, words, -1, -1, child, error);
-}
-
-static bool end_child(const PrivateGit *git, GitChild *child, bool took_all, Error *error)
-{
-    if (git->deadline >= 0 && !process_ends_within(child->pid, clock_left(git->deadline)))
-        kill(child->pid, SIGKILL);
-    AUTO_BUFFER Buffer said = {0};
-    bool heard = fd_read_all(child->errors, SIZE_MAX, &said, error);
-    fd_close(&child->errors);
-    int status = process_wait(child->pid);
-    return heard &&
-           ((took_all && status == 0) || fail_with(git, child->command, status, &said, error));
-}
-
-bool git_finish(const PrivateGit *git, GitChild *child, Error *error)
-{
-    return end_child(git, child, true, error);
-}
-
-/* The output goes to a file, so that git never waits for us while we wait for it. */
+/* The output goes to a file, so that git never waits for us while we wait for it. Its few words
+ * of complaint go to a pipe, which works on a full disk too. */
 bool git_run_fed(const PrivateGit *git, const char *const *words, GitFeed *feed, void *context,
                  Buffer *output, Error *error)
 {
@@ -205,18 +167,30 @@ bool git_run_fed(const PrivateGit *git, const char *const *words, GitFeed *feed,
     AUTO_FD int output_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (output_fd < 0)
         return error_errno(error, "cannot create %s", path);
-    AUTO_FD int its_input = -1, our_input = -1;
-    GitChild child;
-    if (!fd_pipe(&its_input, &our_input, error) ||
-        !start_child(git, words, its_input, output_fd, &child, error))
+    AUTO_FD int its_input = -1, our_input = -1, its_errors = -1, our_errors = -1;
+    if (!fd_pipe(&its_input, &our_input, error) || !fd_pipe(&our_errors, &its_errors, error))
+        return false;
+    ProcessSpec spec = spec_for(git, words);
+    spec.fds = (const int[]){its_input, output_fd, its_errors};
+    spec.fd_count = 3;
+    pid_t pid = 0;
+    if (!process_start(&spec, &pid, error))
         return false;
     fd_close(&its_input);
+    fd_close(&its_errors);
 
     bool fed = feed(context, our_input, error);
     fd_close(&our_input);
-    Error secondary;
-    return end_child(git, &child, fed, fed || error->code == EPIPE ? error : &secondary) &&
-           file_read(AT_FDCWD, path, SIZE_MAX, output, error);
+    if (git->deadline >= 0 && !process_ends_within(pid, clock_left(git->deadline)))
+        kill(pid, SIGKILL);
+    AUTO_BUFFER Buffer said = {0};
+    bool heard = fd_read_all(our_errors, SIZE_MAX, &said, error);
+    int status = process_wait(pid);
+    if (!heard || (!fed && error->code != EPIPE))
+        return false;
+    if (!fed || status != 0)
+        return fail_with(git, words[0], status, &said, error);
+    return file_read(AT_FDCWD, path, SIZE_MAX, output, error);
 }
 
 typedef struct {

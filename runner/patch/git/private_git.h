@@ -49,17 +49,6 @@ const char *git_answer(const PrivateGit *git, const char *const *words, Error *e
 /* The paths that a command has printed under -z, sorted. */
 StringList git_split_paths(const PrivateGit *git, const Buffer *output);
 
-/* A git that runs while the caller does other work. It has no input, and its output is dropped. */
-typedef struct {
-    const char *command;
-    pid_t pid;
-    int errors;
-} GitChild;
-
-MUST_CHECK bool git_start(const PrivateGit *git, const char *const *words, GitChild *child,
-                          Error *error);
-MUST_CHECK bool git_finish(const PrivateGit *git, GitChild *child, Error *error);
-
 /* For input too large to hold: `feed` writes it to the descriptor. SIGPIPE must be ignored. */
 typedef bool GitFeed(void *context, int fd, Error *error);
 MUST_CHECK bool git_run_fed(const PrivateGit *git, const char *const *words, GitFeed *feed,

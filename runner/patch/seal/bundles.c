@@ -193,8 +193,8 @@ bool bundles_write_commits(const Sealer *sealer, const JobHistory *history, cons
            git_run(&sealer->git, words.items, NULL, NULL, error);
 }
 
-bool bundles_start_tree(const Sealer *sealer, const JobHistory *history, const char *file,
-                        GitChild *child, Error *error)
+bool bundles_write_tree(const Sealer *sealer, const JobHistory *history, const char *file,
+                        Error *error)
 {
     const char *parent =
         sealer->head_continues && history->head ? history->head : sealer->newest_base;
@@ -211,6 +211,6 @@ bool bundles_start_tree(const Sealer *sealer, const JobHistory *history, const c
     buffer_format(&packed, "%s " SEALED_REF "\n", carrier);
     const char *known = arena_format(sealer->arena, "^%s", sealer->newest_base);
     return git_write_file(&sealer->git, "packed-refs", &packed, error) &&
-           git_start(&sealer->git, GIT_WORDS("bundle", "create", "-q", file, SEALED_REF, known),
-                     child, error);
+           git_run(&sealer->git, GIT_WORDS("bundle", "create", "-q", file, SEALED_REF, known), NULL,
+                   NULL, error);
 }

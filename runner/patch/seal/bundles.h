@@ -18,7 +18,5 @@ void bundles_revisions(const Sealer *sealer, const JobHistory *history, Buffer *
 
 MUST_CHECK bool bundles_write_commits(const Sealer *sealer, const JobHistory *history,
                                       const char *file, Error *error);
-
-/* The file is whole once git_finish() has succeeded for `child`. */
-MUST_CHECK bool bundles_start_tree(const Sealer *sealer, const JobHistory *history,
-                                   const char *file, GitChild *child, Error *error);
+MUST_CHECK bool bundles_write_tree(const Sealer *sealer, const JobHistory *history,
+                                   const char *file, Error *error);

@@ -83,46 +83,19 @@ static bool set_untouched_aside(const Sealer *sealer, Buffer *patch, bool in_com
            write_patch(sealer, &redacted, patch, error);
 }
 
-/* TREE_FILE, which git writes while the patch is made. */
-typedef struct {
-    bool started;
-    GitChild git;
-    Error error;
-} TreeBundle;
-
-static bool has_tree(const Sealer *sealer)
-{
-    return sealer->changes->base && sealer->changes->secrets.count == 0;
-}
-
-static TreeBundle start_tree(const Sealer *sealer, const JobHistory *history)
-{
-    TreeBundle bundle = {0};
-    bundle.started = has_tree(sealer) && sealer->own.count > 0 &&
-                     bundles_start_tree(sealer, history, result_file(sealer, ".", TREE_FILE),
-                                        &bundle.git, &bundle.error);
-    return bundle;
-}
-
-static bool is_written(const Sealer *sealer, TreeBundle bundle, Error *error)
-{
-    *error = bundle.error;
-    return bundle.started && git_finish(&sealer->git, &bundle.git, error);
-}
-
 /* A partial clone can lack objects that the bundle needs. That must not cost the patch. */
-static bool finish_tree(const Sealer *sealer, const JobHistory *history, TreeBundle bundle,
-                        Error *error)
+static bool write_tree(const Sealer *sealer, const JobHistory *history, Error *error)
 {
-    if (!has_tree(sealer))
+    if (!sealer->changes->base || sealer->changes->secrets.count > 0)
         return true;
     sealer->changes->tree = sealer->sealed.tree;
-    if (sealer->own.count == 0 || is_written(sealer, bundle, error))
+    const char *file = result_file(sealer, ".", TREE_FILE);
+    if (sealer->own.count == 0 || bundles_write_tree(sealer, history, file, error))
         return true;
     if (error->code == ENOSPC)
         return false;
     const char *cause = arena_copy(sealer->arena, error->message);
-    if (history->head && is_written(sealer, start_tree(sealer, &(JobHistory){0}), error))
+    if (history->head && bundles_write_tree(sealer, &(JobHistory){0}, file, error))
         sealer_warn(sealer, "a published branch gets one commit in place of the job's: %s", cause);
     else
         sealer_forbid_publishing(
@@ -149,10 +122,8 @@ bool seal_proposal(Arena *arena, const PatchRequest *request, Changes *changes, 
     if (!read_proposal(&sealer, error) || !base_open(&sealer, error) ||
         !contents_import(&sealer, &sightings, error) ||
         !secrets_judge_files(&sealer, &sightings, error) || !sealed_tree_make(&sealer, error) ||
-        !seal_history(&sealer, &history, &in_commits, error))
-        return false;
-    TreeBundle bundle = start_tree(&sealer, &history);
-    if (!write_patch(&sealer, &sealer.paths, &patch, error) ||
+        !seal_history(&sealer, &history, &in_commits, error) ||
+        !write_patch(&sealer, &sealer.paths, &patch, error) ||
         (changes->secrets.count > 0 && !set_untouched_aside(&sealer, &patch, in_commits, error)))
         return false;
     strings_extend(arena, &changes->warnings, &sealer.proposal.warnings);
@@ -160,5 +131,5 @@ bool seal_proposal(Arena *arena, const PatchRequest *request, Changes *changes, 
            verdict_give(&sealer, &diff, &history, error) &&
            (changes->redacted ||
             (uncommitted_note(&sealer, &diff, error) && write_originals(&sealer, &diff, error))) &&
-           finish_tree(&sealer, &history, bundle, error) && save_patch(&sealer, ".", &patch, error);
+           write_tree(&sealer, &history, error) && save_patch(&sealer, ".", &patch, error);
 }
