@@ -123,7 +123,7 @@ static bool set_changes(const PrivateGit *git, const PublishTarget *target, cons
     if (!branch_whole(git, branch, &whole, error) ||
         !git_run_listing(git,
                          GIT_WORDS("diff-tree", "-r", "-z", "--raw", "--numstat", "--find-renames",
-                                   "-l300", "--ignore-submodules=none", whole.base, branch->tree),
+                                   "--ignore-submodules=none", whole.base, branch->tree),
                          NULL, &fields, error))
         return false;
     const Changes *reported = offer->changes;

@@ -111,3 +111,24 @@ def test_large_stacks_do_not_use_up_the_helpers_memory(sbx):
 def test_rules_see_both_ends(sbx, rule, words):
     sbx.make_checkout(FILES)
     assert words in sbx.sh("mv a new", *rule).expect(123).stderr
+
+
+@pytest.mark.slow
+def test_hundreds_of_files_that_are_renamed_and_edited_count_once(sbx):
+    sbx.make_checkout(
+        {f"{n}.js": "".join(f"{n} {line}\n" for line in range(20)) for n in range(400)}
+    )
+    script = 'for file in *.js; do { cat "$file"; echo more; } >"${file%js}ts"; done; rm *.js'
+    assert sbx.sh(script, "--max-files", "400").expect(0).report["changes"]["files"] == 400
+    assert "--max-files" in sbx.sh(script, "--max-files", "399").expect(123).stderr
+
+
+@pytest.mark.no_sanitizers
+def test_after_a_signal_a_large_file_that_only_moved_is_kept(sbx):
+    sbx.make_checkout({"large": bytes(7 << 20)})
+    job = sbx.spawn("-c", "mv large moved; truncate -s 14M new; echo ready; sleep 60")
+    job.wait_for_output("ready")
+    job.signal(15)
+    result = job.wait().expect(143)
+    assert b"rename from large\nrename to moved\n" in result.patch
+    assert list(withheld(result)) == ["new"]

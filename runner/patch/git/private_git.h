@@ -65,8 +65,7 @@ MUST_CHECK bool git_run_listing(const PrivateGit *git, const char *const *words,
 
 /* The options with which every patch is written. */
 #define GIT_PATCH_OPTIONS                                                                          \
-    "--patch", "--binary", "--full-index", "--no-ext-diff", "--no-textconv", "--find-renames",     \
-        "-l300"
+    "--patch", "--binary", "--full-index", "--no-ext-diff", "--no-textconv", "--find-renames"
 
 /* Adds KEY=VALUE as `git -c` passes it on, which beats every file. git 2.30 would ignore
  * GIT_CONFIG_COUNT without a word. */

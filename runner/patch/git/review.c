@@ -118,7 +118,7 @@ static bool judge_sizes(const Review *review, const char *const *command, const 
 {
     Arena *arena = review->git->arena;
     StringList words = {0};
-    strings_add(arena, &words, command[0], "--raw", "--find-renames", "-l300");
+    strings_add(arena, &words, command[0], "--raw", "--find-renames");
     if (review->rules->max_bytes > 0)
         strings_add(arena, &words, GIT_PATCH_OPTIONS);
     strings_add_array(arena, &words, command + 1);

@@ -18,8 +18,10 @@ enum {
     LARGEST_LIST = 16 << 20
 };
 
-/* Compressing takes most of git's time. */
-static const char hurried_config[] = "[core]\ncompression = 0\n[pack]\nwindow = 0\n";
+/* Compressing takes most of git's time, and pairing edited files takes the square of their number.
+ */
+static const char hurried_config[] =
+    "[core]\ncompression = 0\n[pack]\nwindow = 0\n[diff]\nrenameLimit = 300\n";
 
 static bool borrow_objects(const Sealer *sealer, Error *error)
 {

@@ -173,7 +173,7 @@ static StringList pathspecs(const Filter *filter)
 static bool find_former_names(Filter *filter, const StringList *pairs, Error *error)
 {
     StringList similar = {0}, exact = {0}, names = {0};
-    strings_add(filter->arena, &similar, "--diff-filter=R", "--find-renames", "-l3000");
+    strings_add(filter->arena, &similar, "--diff-filter=R", "--find-renames");
     strings_add(filter->arena, &exact, "--diff-filter=R", "--find-renames=100%");
     Differences renames = {0};
     if (!compare(filter, pairs, &similar, &renames, error) &&
