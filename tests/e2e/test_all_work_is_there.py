@@ -171,3 +171,15 @@ def test_a_secret_in_the_callers_file_is_not_held_against_the_job(sbx):
         assert changed(result) == {"new"}
         assert b"MARKER" not in bundled(sbx, result.file("tree.bundle"))
     assert "API_TOKEN, in notes" in sbx.sh("echo more >>notes", env=SECRET).expect(123).stderr
+
+
+def test_refs_with_ambiguous_names_are_bundled(sbx):
+    script = f"""set -e; git switch -qc side; {WORK}; git commit -qam Side; git switch -q main
+        echo main >README; git commit -qam Main
+        git update-ref refs/tags/HEAD main~; git update-ref refs/heads/refs/heads/side main"""
+    bundle = sbx.sh(script).expect(0).file("commits.bundle")
+    sbx.git("bundle", "verify", bundle)
+    tips = [line.split() for line in sbx.git("bundle", "unbundle", bundle).splitlines()]
+    subjects = {name: sbx.git("log", "-1", "--format=%s", id).strip() for id, name in tips}
+    assert subjects["HEAD"] == subjects["refs/heads/refs/heads/side"] == "Main"
+    assert subjects["refs/heads/side"] == "Side"

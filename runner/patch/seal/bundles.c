@@ -1,6 +1,9 @@
 #include "runner/patch/seal/bundles.h"
 
-#include "base/random.h"
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
 #include "base/sorted.h"
 #include "base/text.h"
 #include "runner/patch/collect/barriers.h"
@@ -156,41 +159,56 @@ void bundles_revisions(const Sealer *sealer, const JobHistory *history, Buffer *
         exclude_known(sealer, revisions);
 }
 
-/* A bundle names its tips as the repository does. Before 2.31 `git bundle` misreads --stdin, and
- * a command line is too short, so the known commits become refs too, where the job can have none.
- */
+static bool append(void *file, const char *bytes, size_t size, Error *error)
+{
+    return fd_write_all(*(const int *)file, bytes, size, error);
+}
+
+static bool write_bundle(const Sealer *sealer, const Buffer *header, const Buffer *revisions,
+                         const char *path, Error *error)
+{
+    AUTO_FD int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666);
+    if (file < 0)
+        return error_errno(error, "cannot create %s", path);
+    if (append(&file, header->data, header->size, error) &&
+        git_run_drained(
+            &sealer->git,
+            GIT_WORDS("pack-objects", "-q", "--stdout", "--thin", "--delta-base-offset"), revisions,
+            append, &file, error) &&
+        (close(fd_take(&file)) == 0 || error_errno(error, "cannot write %s", path)))
+        return true;
+    unlink(path);
+    return false;
+}
+
+/* `git bundle` would silently leave out a ref whose name is ambiguous, as HEAD is beside a tag of
+ * that name, so the header is written here. A ref to a commit that the checkout has is left out. */
 bool bundles_write_commits(const Sealer *sealer, const JobHistory *history, const char *file,
                            Error *error)
 {
-    Arena *arena = sealer->arena;
-    /* Git refuses to bundle nothing, as after a switch to a commit that the checkout has. */
-    AUTO_BUFFER Buffer ids = {0}, first = {0};
-    bundles_revisions(sealer, history, &ids);
-    if (ids.size > 0 &&
-        !git_run(&sealer->git, GIT_WORDS("rev-list", "-1", "--stdin"), &ids, &first, error))
+    AUTO_BUFFER Buffer revisions = {0}, listing = {0}, header = {0};
+    bundles_revisions(sealer, history, &revisions);
+    if (revisions.size > 0 &&
+        !git_run_listing(&sealer->git, GIT_WORDS("rev-list", "--boundary", "--stdin"), &revisions,
+                         &listing, error))
         return false;
-    if (first.size == 0)
+    if (listing.size == 0)
         return true;
 
-    const char *space = random_hex(arena, 16, error);
-    if (!space)
-        return false;
-    AUTO_BUFFER Buffer head = {0}, packed = {0};
+    StringList commits = strings_split(sealer->arena, buffer_text(&listing), "\n");
+    strings_sort_unique(&commits);
+    buffer_add_text(&header, sealer->proposal.sha256 ? "# v3 git bundle\n@object-format=sha256\n"
+                                                     : "# v2 git bundle\n");
+    list_each (commit, &commits)
+        if (**commit == '-') /* a prerequisite, and spelled as one */
+            buffer_format(&header, "%s \n", *commit);
+    if (history->head && sorted_contains(&commits, history->head))
+        buffer_format(&header, "%s HEAD\n", history->head);
     list_each (ref, &history->refs)
-        buffer_format(&packed, "%s %s\n", ref->id, ref->name);
-    for (size_t i = 0; i < sealer->proposal.known.count; i++)
-        buffer_format(&packed, "%s refs/%s/%zu\n", sealer->proposal.known.items[i], space, i);
-    StringList words = {0};
-    strings_add(arena, &words, "bundle", "create", "-q", file);
-    if (history->head) {
-        buffer_format(&head, "%s\n", history->head);
-        strings_add(arena, &words, "HEAD");
-    }
-    strings_add(arena, &words, arena_format(arena, "--exclude=refs/%s/*", space), "--glob=refs/*",
-                "--not", arena_format(arena, "--glob=refs/%s/*", space));
-    return (head.size == 0 || git_write_file(&sealer->git, "HEAD", &head, error)) &&
-           git_write_file(&sealer->git, "packed-refs", &packed, error) &&
-           git_run(&sealer->git, words.items, NULL, NULL, error);
+        if (sorted_contains(&commits, ref->id))
+            buffer_format(&header, "%s %s\n", ref->id, ref->name);
+    buffer_add_char(&header, '\n');
+    return write_bundle(sealer, &header, &revisions, file, error);
 }
 
 bool bundles_write_tree(const Sealer *sealer, const JobHistory *history, const char *file,
