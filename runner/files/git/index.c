@@ -18,9 +18,6 @@
 /* Bounds the work for paths that version 4 stores as a few bytes each. */
 #define LONGEST_PATH 65536
 
-#define RENEWING_THREADS 8
-#define ENTRIES_FOR_THREADS 2000
-
 typedef struct {
     const char *next;
     size_t left;
@@ -166,8 +163,21 @@ IndexResult git_index_mark(Bytes index, size_t hash_size, IndexChoice *choose, v
     return INDEX_MARKED;
 }
 
-static void renew_status(char *stored, const char *path, IndexRenewal *renew, void *context)
+typedef struct {
+    char *stored;
+    const char *path;
+} StoredStatus;
+
+typedef struct {
+    LIST(StoredStatus) entries;
+    IndexRenewal *renew;
+    void *context;
+} Renewal;
+
+static void renew_status(void *argument, size_t index)
 {
+    const Renewal *renewal = argument;
+    char *stored = renewal->entries.items[index].stored;
     union {
         uint32_t words[STAT_SIZE / 4];
         IndexStatus status;
@@ -175,42 +185,10 @@ static void renew_status(char *stored, const char *path, IndexRenewal *renew, vo
     memcpy(&entry, stored, STAT_SIZE);
     for (size_t i = 0; i < ARRAY_COUNT(entry.words); i++)
         entry.words[i] = ntohl(entry.words[i]);
-    renew(context, path, &entry.status);
+    renewal->renew(renewal->context, renewal->entries.items[index].path, &entry.status);
     for (size_t i = 0; i < ARRAY_COUNT(entry.words); i++)
         entry.words[i] = htonl(entry.words[i]);
     memcpy(stored, &entry, STAT_SIZE);
-}
-
-/* Each share reads its way past the entries before its own. */
-typedef struct {
-    Buffer *index;
-    Reader reader;
-    Marker marker;
-    IndexRenewal *renew;
-    uint64_t first, end;
-    bool valid;
-    Task task;
-} Share;
-
-static void renew_share(void *argument)
-{
-    Share *share = argument;
-    Reader *reader = &share->reader;
-    AUTO_BUFFER Buffer path = {0};
-    Marker marker = share->marker;
-    marker.path = &path;
-    for (uint64_t i = 0; i < share->end; i++) {
-        const char *start = take(reader, STAT_SIZE + marker.hash_size);
-        if (take_number(reader, 2) & FLAG_EXTENDED)
-            take(reader, 2);
-        if (!start || !take_path(reader, &marker) ||
-            !take(reader, padding(&marker, (size_t)(reader->next - start))))
-            return;
-        if (i >= share->first)
-            renew_status(share->index->data + (start - share->index->data), buffer_text(&path),
-                         share->renew, marker.context);
-    }
-    share->valid = true;
 }
 
 bool git_index_renew(Buffer *index, size_t hash_size, IndexRenewal *renew, void *context)
@@ -219,27 +197,24 @@ bool git_index_renew(Buffer *index, size_t hash_size, IndexRenewal *renew, void 
         memcmp(index->data, "DIRC", 4) != 0)
         return false;
     Reader reader = {index->data + 4, index->size - 4 - hash_size, false};
-    const Marker marker = {take_number(&reader, 4), hash_size, .context = context};
+    AUTO_ARENA Arena arena = {0};
+    AUTO_BUFFER Buffer path = {0};
+    const Marker marker = {.version = take_number(&reader, 4), .path = &path};
     if (marker.version < 2 || marker.version > 4)
         return false;
-    uint64_t entries = take_number(&reader, 4);
-    size_t count = entries < ENTRIES_FOR_THREADS ? 1 : RENEWING_THREADS;
-    Share shares[RENEWING_THREADS];
-    for (size_t i = 0; i < count; i++) {
-        shares[i] = (Share){index,
-                            reader,
-                            marker,
-                            renew,
-                            .first = entries * i / count,
-                            .end = entries * (i + 1) / count};
-        if (i > 0)
-            task_start(&shares[i].task, renew_share, &shares[i]);
+    Renewal renewal = {.renew = renew, .context = context};
+    for (uint32_t count = take_number(&reader, 4); count > 0; count--) {
+        const char *start = take(&reader, STAT_SIZE + hash_size);
+        if (take_number(&reader, 2) & FLAG_EXTENDED)
+            take(&reader, 2);
+        if (!start || !take_path(&reader, &marker) ||
+            !take(&reader, padding(&marker, (size_t)(reader.next - start))))
+            return false;
+        list_add(&arena, &renewal.entries,
+                 (StoredStatus){index->data + (start - index->data),
+                                arena_copy(&arena, buffer_text(&path))});
     }
-    renew_share(&shares[0]);
-    for (size_t i = 1; i < count; i++)
-        task_finish(&shares[i].task);
-    if (!shares[count - 1].valid)
-        return false;
+    task_spread(renewal.entries.count, renew_status, &renewal);
     buffer_truncate(index, index->size - hash_size);
     add_checksum(index, hash_size);
     return true;
