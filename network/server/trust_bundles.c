@@ -1,31 +1,31 @@
 /* The files through which the job's tools trust the same CAs. */
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <openssl/sha.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "network/formats/basic_auth.h"
 #include "network/formats/nss_store.h"
 #include "network/protocol.h"
 #include "network/server/trust.h"
 
-#define PEM_LINE_BYTES 48
+#define PEM_LINE_LENGTH 64
 #define JKS_MAGIC 0xfeedfeed
 #define JKS_VERSION 2
 #define JKS_TRUSTED_ENTRY 2
 
 static void put_pem(Buffer *bundle, const Certificate *certificate)
 {
+    AUTO_ARENA Arena arena = {0};
+    const char *text = base64_of(&arena, certificate->bytes, certificate->size);
     buffer_add_text(bundle, "-----BEGIN CERTIFICATE-----\n");
-    for (size_t done = 0; done < certificate->size; done += PEM_LINE_BYTES) {
-        unsigned char line[PEM_LINE_BYTES / 3 * 4 + 1];
-        size_t left = certificate->size - done;
-        int length = EVP_EncodeBlock(line, certificate->bytes + done,
-                                     left < PEM_LINE_BYTES ? (int)left : PEM_LINE_BYTES);
-        line[length] = '\n';
-        buffer_add(bundle, line, (size_t)length + 1);
+    while (*text) {
+        size_t length = strnlen(text, PEM_LINE_LENGTH);
+        buffer_add(bundle, text, length);
+        buffer_add_char(bundle, '\n');
+        text += length;
     }
     buffer_add_text(bundle, "-----END CERTIFICATE-----\n");
 }
