@@ -178,6 +178,11 @@ static bool fork_child(Jail *jail, Launch launch, bool (*become)(const Launch *,
     return true;
 }
 
+static bool can_give(const Backend *backend, const JailViewList *settled, Error *error)
+{
+    return !backend || !backend->check_views || backend->check_views(settled, error);
+}
+
 static Jail *start(const JailSpec *spec, const Launch *launch,
                    bool (*become)(const Launch *, Error *), Error *error)
 {
@@ -187,7 +192,8 @@ static Jail *start(const JailSpec *spec, const Launch *launch,
     jail->spec.views = views_settle(launch->arena, &spec->views);
 
     AUTO_FD int complaints = -1;
-    if (fork_child(jail, *launch, become, &complaints, error) &&
+    if (can_give(jail->backend, &jail->spec.views, error) &&
+        fork_child(jail, *launch, become, &complaints, error) &&
         await_init(launch->arena, jail, complaints, error) && complete(launch->arena, jail, error))
         return jail;
 
@@ -202,11 +208,9 @@ static Jail *start(const JailSpec *spec, const Launch *launch,
 
 bool jail_check_views(Arena *arena, const JailSpec *spec, Error *error)
 {
-    const Backend *backend = backend_find(spec->backend);
-    if (!backend || !backend->check_views)
-        return true;
     JailViewList views = views_settle(arena, &spec->views);
-    return backend->check_views(&views, error) || error_wrap(error, "cannot start the jail");
+    return can_give(backend_find(spec->backend), &views, error) ||
+           error_wrap(error, "cannot start the jail");
 }
 
 Jail *jail_start(Arena *arena, const JailSpec *spec, Error *error)
@@ -216,8 +220,6 @@ Jail *jail_start(Arena *arena, const JailSpec *spec, Error *error)
         *error = spec->host.obstacle;
         return NULL;
     }
-    if (!jail_check_views(arena, spec, error))
-        return NULL;
     if (backend)
         return start(spec, &(Launch){.arena = arena}, backend->become, error);
     error_set(error, "this system has no %s back end", jail_backend_name(spec->backend));
