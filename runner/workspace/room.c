@@ -6,10 +6,9 @@
 #include <sys/statvfs.h>
 
 #include "base/fd.h"
-#include "base/file.h"
-#include "base/path.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "runner/files/tree_survey.h"
 #include "runner/workspace/platform.h"
 
 #define FEW_BYTES ((uint64_t)64 << 20)
@@ -52,34 +51,34 @@ void room_reserve(const char *folder, const char *name)
         file_allocate(file, size < largest_file.rlim_cur ? size : largest_file.rlim_cur);
 }
 
+typedef struct {
+    Arena *arena;
+    const char *path;
+    uint64_t bytes;
+} Largest;
+
+static SurveyChoice note_if_larger(void *context, const SurveyEntry *entry)
+{
+    Largest *largest = context;
+    struct stat status;
+    if (survey_status(entry, &status) && S_ISREG(status.st_mode) &&
+        (uint64_t)status.st_blocks * 512 > largest->bytes) {
+        largest->path = arena_copy(largest->arena, entry->path);
+        largest->bytes = (uint64_t)status.st_blocks * 512;
+    }
+    return SURVEY_ENTER;
+}
+
 void room_name_largest_file(Arena *arena, const char *folder, Error *error)
 {
     struct statvfs disk;
     if (!room_is_short(folder) || statvfs(folder, &disk) < 0)
         return;
-    AUTO_ARENA Arena scratch = {0};
-    StringList paths = {0};
-    strings_add(&scratch, &paths, folder);
-    const char *largest = NULL;
-    uint64_t most = free_bytes(&disk);
-    for (size_t i = 0; i < paths.count; i++) {
-        const char *path = paths.items[i];
-        struct stat status;
-        StringList names = {0};
-        Error unreadable;
-        if (lstat(path, &status) < 0)
-            continue;
-        if (S_ISREG(status.st_mode) && (uint64_t)status.st_blocks * 512 > most) {
-            largest = path;
-            most = (uint64_t)status.st_blocks * 512;
-        }
-        if (S_ISDIR(status.st_mode) && folder_list(&scratch, AT_FDCWD, path, &names, &unreadable))
-            for (size_t n = 0; n < names.count && paths.count < MOST_NAMES_SEARCHED; n++)
-                strings_add(&scratch, &paths, path_join(&scratch, path, names.items[n]));
-    }
-    if (largest)
+    Largest largest = {arena, .bytes = free_bytes(&disk)};
+    survey_tree(folder, MOST_NAMES_SEARCHED, note_if_larger, &largest);
+    if (largest.path)
         error_fix(error,
                   "make room on that disk, or remove the job's largest file if you do not need it: "
                   "%s (%s)",
-                  text_shell_quote(arena, largest), size_text(most).text);
+                  text_shell_quote(arena, largest.path), size_text(largest.bytes).text);
 }
